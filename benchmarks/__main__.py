@@ -1,0 +1,34 @@
+"""Prints every figure of docs/figures.md, or those of the sections named."""
+
+import argparse
+import os
+import tempfile
+from pathlib import Path
+
+from benchmarks import anfis, damadics, pipeline
+from benchmarks.harness import Context
+
+SECTIONS = {
+    "damadics": damadics.measure,
+    "pipeline": pipeline.measure,
+    "anfis": anfis.measure,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("sections", nargs="*", metavar="|".join(SECTIONS))
+    parser.add_argument("--peers", type=Path, help="a Python that has benchmarks/peers.txt")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.sections) - set(SECTIONS):
+        parser.error(f"no section {min(unknown)}")
+    data = os.environ.get("FAULTWING_DATA")
+    for name in arguments.sections or SECTIONS:
+        print(f"\n{name}")
+        with tempfile.TemporaryDirectory() as scratch:
+            context = Context(Path(scratch), Path(data) if data else None, arguments.peers)
+            for what, figure in SECTIONS[name](context):
+                print(f"  {what:62} {figure}", flush=True)
+
+
+main()

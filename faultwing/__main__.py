@@ -1,0 +1,3 @@
+from faultwing.cli import main
+
+main()

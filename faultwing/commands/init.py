@@ -1,0 +1,52 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from faultwing import console
+
+
+def init(
+    logs: console.LogsArgument,
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="monitor.toml")],
+    channels: Annotated[
+        str | None, typer.Option(metavar="A,B,C", help="Use only these columns.")
+    ] = None,
+    labels: console.TrainingLabelsOption = None,
+    rate: Annotated[
+        float | None,
+        typer.Option(min=1e-6, max=1e5, help="Ticks a second; by default the median channel's."),
+    ] = None,
+    max_checks: Annotated[int, typer.Option(min=1, max=256, help="Most relations to check.")] = 24,
+    time: console.TimeOption = None,
+    time_unit: console.TimeUnitOption = None,
+) -> None:
+    """Look at healthy logs, and write a spec for a monitor."""
+    from ground.logs import TimeFormat, read_labels
+    from ground.monitor.spec import parse_spec
+    from ground.monitor.spec_text import spec_text
+    from ground.monitor.suggest import suggest
+    from ground.words import counted
+    from onboard.files import write_whole
+
+    console.check_output(output, [*logs, labels])
+    time_format = TimeFormat(time, time_unit)
+    proposal = suggest(
+        list(console.read_logs(console.log_paths(logs, labels), time_format)),
+        [name.strip() for name in channels.split(",")] if channels else None,
+        read_labels(labels) if labels else (),
+        rate,
+        max_checks,
+    )
+    spec = parse_spec(spec_text(proposal, time_format), output)
+    if output.exists() and output.read_bytes() != spec.text.encode():
+        # The user may have spent hours on that spec.
+        backups = (output.with_name(f"{output.name}.{k}.bak") for k in range(1, 1 << 30))
+        backup = next(path for path in backups if not path.exists())
+        write_whole(backup, output.read_bytes())
+        console.say(f"Kept the earlier {output} as {backup}.")
+    write_whole(output, spec.text.encode())
+    print(
+        f"Wrote {output}: {counted(len(spec.checks), 'check')} on {len(spec.channels)} of"
+        f" {counted(len(proposal.columns), 'channel')}, at {spec.settings.rate_hz:g} Hz."
+    )

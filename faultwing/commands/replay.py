@@ -1,0 +1,98 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from faultwing import console
+
+if TYPE_CHECKING:
+    from ground.evaluate.score import Evaluation
+
+ReportOption = Annotated[
+    Path | None, typer.Option(metavar="FILE.html", help="Write a report with plots.")
+]
+_EVENTS_PRINTED = 200
+
+
+def replay(
+    bundle: console.BundleArgument,
+    logs: console.LogsArgument,
+    as_json: console.JsonFlag = False,
+    report: ReportOption = None,
+) -> None:
+    """Run logs through a bundle, and list the events."""
+    from ground.evaluate.score import monitored_share
+    from ground.words import counted
+
+    evaluation = _evaluate(bundle, logs, None, 0, report)
+    if as_json:
+        console.print_json({"logs": [log.replay.to_json() for log in evaluation.logs]})
+        return
+    for result in (log.replay for log in evaluation.logs):
+        share = monitored_share(evaluation.manifest, [result])
+        print(f"{result.log}: {counted(len(result.alarms), 'alarm')}, {share:.1%} monitored")
+        many = len(result.events) > _EVENTS_PRINTED
+        for event in result.alarms[:_EVENTS_PRINTED] if many else result.events:
+            print(f"{event.time:14.10g} s  {event.state:7}  {event.check}")
+        if many:
+            print(
+                f"These are only the first alarms; --json gives all {len(result.events):,} events."
+            )
+
+
+def evaluate(
+    bundle: console.BundleArgument,
+    logs: console.LogsArgument,
+    labels: Annotated[Path, typer.Option(metavar="labels.csv", help="log,start,end,fault")],
+    settle: Annotated[
+        float, typer.Option(min=0, help="Seconds after a fault in which alarms aren't false.")
+    ] = 0,
+    as_json: console.JsonFlag = False,
+    report: ReportOption = None,
+) -> None:
+    """Score a bundle's alarms against labelled faults."""
+    from ground.words import quantity
+
+    evaluation = _evaluate(bundle, logs, labels, settle, report)
+    totals = evaluation.to_json()
+    if as_json:
+        console.print_json(totals)
+        return
+    rows = [
+        [found.label.log, found.label.fault, f"{found.label.start:.10g}"]
+        + ([quantity(found.delay_s or 0), found.alarm.check] if found.alarm else ["missed", ""])
+        for found in evaluation.detections
+    ]
+    if rows:
+        console.print_table(["log", "fault", "start, s", "delay, s", "first check"], rows)
+    delay = totals["median_delay_s"]
+    print(
+        f"Detected {totals['detected']} of {totals['faults']} faults"
+        + ("" if delay is None else f", with a median delay of {delay:g} s")
+        + f". Monitored {totals['monitored_share']:.1%} of the time."
+    )
+    print(evaluation.rate_verdict)
+
+
+def _evaluate(
+    bundle: Path, logs: list[Path], labels: Path | None, settle_s: float, report: Path | None
+) -> "Evaluation":
+    from ground.evaluate.replay import Replayer
+    from ground.evaluate.score import Evaluation, score_log
+    from ground.logs.labels import labels_of, read_labels
+
+    console.check_output(report, [bundle, *logs, labels])
+    replayer, paths = Replayer(bundle), console.log_paths(logs, labels)
+    known_faults = read_labels(labels) if labels else []
+    scores = []
+    for log in console.read_logs(paths, replayer.manifest.time_format):
+        scores.append(score_log(replayer.replay(log), labels_of(log, known_faults), settle_s))
+        if clipped := scores[-1].replay.saturated:
+            console.say(f"{log.path}: {clipped:,} samples were clipped to their channel's range.")
+    evaluation = Evaluation(replayer.manifest, scores)
+    if report:
+        from ground.report.page import write_report
+
+        write_report(report, replayer, evaluation, paths, labelled=labels is not None)
+        console.say(f"Wrote {report}.")
+    return evaluation

@@ -1,0 +1,1 @@
+"""C99 sources of the integer core, shipped so that firmware can be built from an install."""

@@ -1,0 +1,23 @@
+/* The operations in this build. */
+#include "fw_ops.h"
+
+#define BUILT(opcode, kind) [opcode] = ((((FW_OPS_BUILT) >> (opcode)) & 1U) != 0U) ? &(kind) : NULL
+
+const fw_kind_t *fw_kind(uint16_t opcode)
+{
+    static const fw_kind_t *const kinds[] = {
+        BUILT(FW_OP_DELAY, fw_kind_delay),
+        BUILT(FW_OP_LOWPASS, fw_kind_lowpass),
+        BUILT(FW_OP_MEDIAN, fw_kind_median),
+        BUILT(FW_OP_UNCHANGED, fw_kind_unchanged),
+        BUILT(FW_OP_AFFINE, fw_kind_affine),
+        BUILT(FW_OP_DENSE, fw_kind_dense),
+        BUILT(FW_OP_CURVE, fw_kind_curve),
+        BUILT(FW_OP_MEMBERSHIP, fw_kind_membership),
+        BUILT(FW_OP_RULES, fw_kind_rules),
+        BUILT(FW_OP_GUARD, fw_kind_guard),
+        BUILT(FW_OP_CUSUM, fw_kind_cusum),
+        BUILT(FW_OP_CHECK, fw_kind_check),
+    };
+    return (opcode < (sizeof kinds / sizeof kinds[0])) ? kinds[opcode] : NULL;
+}

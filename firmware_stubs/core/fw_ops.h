@@ -1,0 +1,71 @@
+/* What the engine and its operations know of each other. Not for callers. */
+#ifndef FW_OPS_H
+#define FW_OPS_H
+
+#include "fw_fixed.h"
+
+/* One bit for each opcode to build in. The linker drops the rest. */
+#ifndef FW_OPS_BUILT
+#define FW_OPS_BUILT 0xFFFFFFFFUL
+#endif
+
+/* One operation with its data in reach. `x`, `y` and `state` are NULL while it is being checked. */
+typedef struct {
+    const fw_op_t *op;
+    const int32_t *params;
+    const int16_t *weights;
+    const int32_t *x;
+    int32_t *y;
+    int32_t *state; /* all zero after a reset */
+    int32_t least;  /* the least input: a mark if any input is one */
+} fw_call_t;
+
+typedef struct {
+    /* True only if `run` is then safe for every input. Inputs and outputs are at least one. */
+    bool (*is_sound)(const fw_call_t *call);
+    void (*run)(const fw_call_t *call);
+    /* Otherwise a marked input skips `run`: the state freezes and the outputs take the mark. */
+    bool sees_marks;
+    /* The state is a record of consecutive ticks, and is cleared when a tick is missed. */
+    bool needs_every_tick;
+} fw_kind_t;
+
+/* NULL if the opcode is unknown or left out of this build. */
+const fw_kind_t *fw_kind(uint16_t opcode);
+
+extern const fw_kind_t fw_kind_delay;
+extern const fw_kind_t fw_kind_lowpass;
+extern const fw_kind_t fw_kind_median;
+extern const fw_kind_t fw_kind_unchanged;
+extern const fw_kind_t fw_kind_affine;
+extern const fw_kind_t fw_kind_dense;
+extern const fw_kind_t fw_kind_curve;
+extern const fw_kind_t fw_kind_membership;
+extern const fw_kind_t fw_kind_rules;
+extern const fw_kind_t fw_kind_guard;
+extern const fw_kind_t fw_kind_cusum;
+extern const fw_kind_t fw_kind_check;
+
+static inline bool fw_has_shape(const fw_op_t *op, uint32_t inputs, uint32_t outputs,
+                                uint64_t param_count, uint32_t state_words)
+{
+    return (op->inputs == inputs) && (op->outputs == outputs) &&
+           (op->param_count == param_count) && (op->state_words == state_words);
+}
+
+/* A row is a shift, a bias and `count` weights: round(weights . x / 2^shift) + bias. */
+enum { FW_ROW_SHIFT, FW_ROW_BIAS, FW_ROW_WEIGHTS };
+
+/* True if the row's sum fits 63 bits for every input. */
+bool fw_row_is_sound(const int32_t *row, uint32_t count);
+
+static inline int32_t fw_row(const int32_t *row, const int32_t *x, uint32_t count)
+{
+    int64_t sum = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        sum += (int64_t)row[FW_ROW_WEIGHTS + i] * x[i];
+    }
+    return fw_saturate(fw_round_shift(sum, row[FW_ROW_SHIFT]) + row[FW_ROW_BIAS]);
+}
+
+#endif

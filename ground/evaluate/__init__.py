@@ -1,0 +1,1 @@
+"""Replays logs through the core, and scores the alarms against labels."""

@@ -1,0 +1,102 @@
+"""Describes a monitor's link as a DBC file."""
+
+import re
+from collections import OrderedDict
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from cantools.database import Database, Message, Node, Signal
+from cantools.database.conversion import BaseConversion
+
+from ground.export.table import Report, Table
+from onboard._core import lib
+from onboard.engine import Engine
+from onboard.monitor import STATES_BY_CODE
+
+SENSORS, MONITOR = "Sensors", "Monitor"
+_LONGEST_NAME = 24
+_WORD_BIT = 32
+_FLAGS = ["Started", "Silent", "Saturated", "Dropped"]
+
+
+def identifiers(names: Iterable[str], reserved: Iterable[str] = ()) -> list[str]:
+    """Distinct C identifiers for users' names, which may hold anything."""
+    taken, result = {name.lower() for name in reserved}, []
+    for name in names:
+        stem = re.sub(r"[^A-Za-z0-9]+", "_", name).strip("_")
+        stem = (stem if stem[:1].isalpha() else f"n{stem}")[:_LONGEST_NAME]
+        candidate, copy = stem, 1
+        while candidate.lower() in taken:
+            copy += 1
+            candidate = f"{stem}_{copy}"
+        taken.add(candidate.lower())
+        result.append(candidate)
+    return result
+
+
+def _plain(text: str) -> str:
+    """DBC strings have no dependable escapes, and many tools read them as ASCII."""
+    return re.sub(r'[^ -~]|["\\;]', "_", text.replace("\N{DEGREE SIGN}", "deg"))
+
+
+def link_dbc(table: Table, reports: Sequence[Report]) -> bytes:
+    engine = Engine(table.content)
+    view, base = engine.table, engine.table.header.base_id
+
+    def message(offset: int, name: str, fields: list[Signal], note: str, data_id: int) -> Message:
+        outgoing = offset > lib.FW_ID_HELLO
+        envelope = [Signal("Crc", 0, 16), Signal("Counter", 16, 8)]
+        flags = [Signal(flag, 24 + bit, 1) for bit, flag in enumerate(_FLAGS)] if outgoing else []
+        return Message(
+            base + offset,
+            name,
+            lib.FW_FRAME_BYTES,
+            [*envelope, *flags, *fields],
+            comment=f"{_plain(note)} E2E profile 5, data ID 0x{data_id:04X}.",
+            senders=[MONITOR if outgoing else SENSORS],
+        )
+
+    messages = []
+    names = identifiers((channel.name for channel in table.inputs), ["Crc", "Counter"])
+    for k, (channel, name) in enumerate(zip(table.inputs, names, strict=True)):
+        value = _field(name, 0, 32, unit=_plain(channel.unit), is_float=True)
+        note = f"A sample of {channel.name}."
+        messages.append(message(k, f"In_{name}", [value], note, view.channels[k].data_id))
+    for offset, name, word, note in [
+        (lib.FW_ID_SYNC, "Sync", "Tick", "Runs this tick on the samples so far."),
+        (lib.FW_ID_HELLO, "Hello", "Unused", "Asks for Identity."),
+        (lib.FW_ID_IDENTITY, "Identity", "TableCrc", "Names the running table."),
+        (lib.FW_ID_TICK, "Reply", "Tick", "Opens the reply to a tick."),
+        (lib.FW_ID_DIGEST, "Digest", "Hash", "Closes the reply, with a hash of every signal."),
+    ]:
+        messages.append(message(offset, name, [_field(word, 0, 32)], note, offset))
+    for k, report in enumerate(reports):
+        note = f"Reports {', '.join(name for name, _ in report.fields)}."
+        fields, data_id = _report_fields(report), view.reports[k].data_id
+        messages.append(message(lib.FW_ID_REPORT + k, report.name, fields, note, data_id))
+    messages.sort(key=lambda message: message.frame_id)
+    return Database(messages, [Node(SENSORS), Node(MONITOR)]).as_dbc_string().encode("ascii")
+
+
+def _report_fields(report: Report) -> list[Signal]:
+    names = identifiers((name for name, _ in report.fields), ["Crc", "Counter", *_FLAGS])
+    if report.bits == 2:
+        states = OrderedDict((code, str(state)) for code, state in STATES_BY_CODE.items())
+        return [_field(name, k, 2, choices=states) for k, name in enumerate(names)]
+    return [
+        _field(name, k, report.bits, signed=True, scale=s.format.scale, offset=s.format.offset)
+        for k, (name, (_, s)) in enumerate(zip(names, report.fields, strict=True))
+    ]
+
+
+def _field(
+    name: str, index: int, bits: int, unit: str = "", signed: bool = False, **conversion: Any
+) -> Signal:
+    return Signal(
+        name,
+        _WORD_BIT + index * bits,
+        bits,
+        is_signed=signed,
+        conversion=BaseConversion.factory(**conversion),
+        unit=unit,
+    )

@@ -1,0 +1,9 @@
+"""Reads logs and labels, and aligns samples to ticks."""
+
+from ground.logs.align import Ticks, align
+from ground.logs.clock import TimeFormat, TimeUnit
+from ground.logs.labels import Label, read_labels
+from ground.logs.log import Log
+from ground.logs.read import read_log
+
+__all__ = ["Label", "Log", "Ticks", "TimeFormat", "TimeUnit", "align", "read_labels", "read_log"]

@@ -1,0 +1,58 @@
+"""A log, whatever file it came from."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from ground.arrays import Floats
+from onboard.errors import InputError, closest
+
+
+@dataclass(frozen=True)
+class Log:
+    """Rows in time order. Each channel has a value for every row, and NaN means no new sample.
+
+    time: seconds, (rows,).
+    text: the columns that hold no numbers.
+    flaws: for a column of numbers with something else in it, the error that using it raises.
+    notes: what the reader changed or dropped, for the user to see.
+    """
+
+    path: Path
+    time: Floats
+    channels: Mapping[str, Floats]
+    units: Mapping[str, str] = field(default_factory=dict)
+    text: tuple[str, ...] = ()
+    flaws: Mapping[str, str] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return self.path.name
+
+    @property
+    def start(self) -> float:
+        return float(self.time[0])
+
+    @property
+    def end(self) -> float:
+        return float(self.time[-1])
+
+    def channel(self, name: str) -> Floats:
+        if name in self.flaws:
+            raise InputError(self.flaws[name])
+        if name in self.text:
+            raise InputError(f'{self.path}: column "{name}" holds text. Use a column of numbers.')
+        if name not in self.channels:
+            raise InputError(
+                f'{self.path}: no channel "{name}". {closest(name, self.channels)}; correct the'
+                ' name, or give the channel a column = "..." under [channels] in the spec.'
+            )
+        return self.channels[name]
+
+    def sample_intervals(self, name: str) -> Floats:
+        """Seconds between one channel's samples, leaving out repeated stamps."""
+        intervals = np.diff(self.time[~np.isnan(self.channel(name))])
+        return intervals[intervals > 0]

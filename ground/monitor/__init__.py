@@ -1,0 +1,1 @@
+"""From a spec and healthy logs to a calibrated monitor."""

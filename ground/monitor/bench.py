@@ -1,0 +1,102 @@
+"""Where blocks are built: a program under construction, and the data to run it on."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ground.arrays import Floats, Ints, robust_spread, thin
+from ground.export import ops
+from ground.export.program import Program, Signal
+from ground.export.table import assemble, run_chunks
+from ground.monitor.healthy import HealthyData
+from ground.words import quantity
+from onboard.engine import Engine
+
+_DECLARED_HEADROOM = 512
+_SPREAD_ROWS = 20_000
+
+
+@dataclass(frozen=True, order=True)
+class Term:
+    """A model input: a channel `lag` ticks ago, or its running mean with that time constant."""
+
+    channel: str
+    mean: int = 0
+    lag: int = 0
+
+    def describe(self, rate_hz: float) -> str:
+        past = f"{self.channel}(t-{quantity(self.lag / rate_hz)})" if self.lag else self.channel
+        return f"mean({past}, {quantity(self.mean / rate_hz, 's')})" if self.mean else past
+
+
+class Bench:
+    """Blocks read their inputs from here, so they are fitted to what the core really outputs.
+
+    held_out: rows that nothing may be fitted to.
+    declared: for a channel, values that its fixed-point range must take in.
+    """
+
+    def __init__(
+        self,
+        data: HealthyData,
+        held_out: slice = slice(0, 0),
+        declared: Mapping[str, Sequence[float]] | None = None,
+        seed: int = 0,
+    ) -> None:
+        self.data, self.held_out, self.seed = data, held_out, seed
+        self.rate_hz = data.rate_hz
+        self.program = Program()
+        self._terms: dict[Term, Signal] = {}
+        for name, channel in data.channels.items():
+            reaches = [abs(value - channel.centre) for value in (declared or {}).get(name, ())]
+            swing = max(channel.swing, max(reaches, default=0) / _DECLARED_HEADROOM)
+            ages = channel.due_age_ticks, channel.max_age_ticks
+            self._terms[Term(name)] = self.program.add_channel(
+                name, channel.unit, channel.centre, swing, ages
+            )
+
+    def signal(self, name: str) -> Signal:
+        return self._terms[Term(name)]
+
+    def term(self, term: Term) -> Signal:
+        """Each term is computed once, however many checks use it."""
+        if term not in self._terms:
+            signal = ops.delay(self.program, self.signal(term.channel), term.lag)
+            if term.mean:
+                signal = ops.lowpass(self.program, signal, term.mean, warm_up=term.mean)
+            self._terms[term] = signal
+        return self._terms[term]
+
+    def ticks(self, seconds: float | None, default: int = 0) -> int:
+        return default if seconds is None else min(round(seconds * self.rate_hz), 1 << 30)
+
+    def fit_rows(self, most: int) -> Ints:
+        return thin(np.delete(np.arange(self.data.rows), self.held_out), most)
+
+    def held_out_rows(self) -> Ints:
+        return np.arange(self.held_out.start, self.held_out.stop)
+
+    def spread(self, signal: Signal) -> float:
+        """The usual size of a signal that rests at zero, over the fit rows."""
+        return robust_spread(self.read([signal], self.fit_rows(_SPREAD_ROWS)))
+
+    def read(self, signals: Sequence[Signal], rows: Ints) -> Floats:
+        """Run the core, and give (rows, signals) in physical units, with NaN for no value.
+
+        `rows` must rise.
+        """
+        table = assemble(self.program, signals)
+        engine, taps = Engine(table.content), [table.number(signal) for signal in signals]
+        columns = [self.program.inputs.index(channel) for channel in table.inputs]
+        counts = np.empty((len(rows), len(signals)), np.int32)
+        for stretch in self.data.stretches:
+            start, stop = np.searchsorted(rows, [stretch.rows.start, stretch.rows.stop])
+            if start == stop:
+                continue
+            local = rows[start:stop] - stretch.first_row
+            samples = stretch.ticks.samples[: local[-1] + 1, columns]
+            for first, chunk in run_chunks(engine, samples, taps):
+                low, high = np.searchsorted(local, [first, first + len(chunk)])
+                counts[start + low : start + high] = chunk[local[low:high] - first]
+        return np.column_stack([s.format.values(counts[:, k]) for k, s in enumerate(signals)])

@@ -1,0 +1,135 @@
+"""Turns a trained monitor into the members of a bundle."""
+
+import math
+
+import numpy as np
+
+from ground.arrays import Floats
+from ground.export.bundle import SELF_TEST_ROWS, self_test
+from ground.export.dbc import identifiers, link_dbc
+from ground.export.graphs import to_onnx
+from ground.export.manifest import ChannelInfo, CheckInfo, Footprint, Manifest, Threshold, Trace
+from ground.export.program import Signal
+from ground.export.table import Report, Table, assemble
+from ground.monitor.check import Armed
+from ground.monitor.train import Trained
+from onboard import bundle
+from onboard._core import lib
+from onboard.engine import Engine
+from onboard.errors import InputError
+
+_STATE_BITS, _STATES_PER_FRAME = 2, 16
+
+
+def package(trained: Trained) -> dict[str, bytes]:
+    spec, bench = trained.spec, trained.bench
+    reports = _reports(trained)
+    channels = [bench.signal(name) for name in spec.channels]
+    try:
+        table = assemble(bench.program, channels, reports, spec.settings.can_base_id)
+    except OverflowError as error:
+        raise InputError(f"{spec.path}: {error}. Use fewer checks, or smaller models.") from None
+    graphs, checks = {}, []
+    for (name, armed), stem in zip(
+        trained.checks.items(), identifiers(trained.checks), strict=True
+    ):
+        info = _check_info(trained, table, name, armed)
+        if armed.draft.model is not None and info.model is not None:
+            info.model.onnx = f"models/{stem}.onnx"
+            graphs[info.model.onnx] = to_onnx(armed.draft.model, info.model.inputs, [info.channel])
+        checks.append(info)
+    return {
+        bundle.MANIFEST: _manifest(trained, table, checks).model_dump_json(indent=1).encode(),
+        bundle.TABLE: table.content,
+        bundle.SELF_TEST: self_test(table.content, _test_rows(trained)),
+        bundle.DBC: link_dbc(table, reports),
+        bundle.SPEC: spec.text.encode(),
+        **graphs,
+    }
+
+
+def _reports(trained: Trained) -> list[Report]:
+    states = [(name, armed.verdict.state) for name, armed in trained.checks.items()]
+    return [
+        Report(f"States{k + 1}", states[first : first + _STATES_PER_FRAME], _STATE_BITS)
+        for k, first in enumerate(range(0, len(states), _STATES_PER_FRAME))
+    ]
+
+
+def _test_rows(trained: Trained) -> Floats:
+    """Real samples from across the training data, each channel's taken where it has one."""
+    data = trained.bench.data
+    return np.column_stack(
+        [
+            values[np.arange(SELF_TEST_ROWS) * len(values) // SELF_TEST_ROWS]
+            for values in map(data.samples, data.channels)
+        ]
+    )
+
+
+def _trace(table: Table, signal: Signal) -> Trace:
+    format = signal.format
+    return Trace(signal=table.number(signal), scale=format.scale, offset=format.offset)
+
+
+def _check_info(trained: Trained, table: Table, name: str, armed: Armed) -> CheckInfo:
+    draft, bench = armed.draft, trained.bench
+    thresholds = [
+        Threshold(
+            name=statistic.name,
+            unit=statistic.unit,
+            trace=_trace(table, statistic.signal),
+            low=band.low if math.isfinite(band.low) and not statistic.one_sided else None,
+            high=band.high if math.isfinite(band.high) else None,
+        )
+        for statistic, band in zip(draft.statistics, armed.bands, strict=True)
+    ]
+    return CheckInfo(
+        name=name,
+        kind=trained.spec.checks[name].kind,
+        summary=draft.summary,
+        signal=table.number(armed.verdict.state),
+        channel=draft.channel,
+        unit=bench.data.channels[draft.channel].unit,
+        persistence_s=armed.raise_ticks / bench.rate_hz,
+        thresholds=thresholds,
+        measured=_trace(table, bench.signal(draft.channel)),
+        expected=_trace(table, draft.expected) if draft.expected else None,
+        model=draft.model_info and draft.model_info.model_copy(),
+    )
+
+
+def _manifest(trained: Trained, table: Table, checks: list[CheckInfo]) -> Manifest:
+    bench, settings, engine = trained.bench, trained.spec.settings, Engine(table.content)
+    channels = []
+    for name, channel in bench.data.channels.items():
+        format = bench.signal(name).format
+        channels.append(
+            ChannelInfo(
+                name=name,
+                column=channel.column,
+                unit=channel.unit,
+                max_age_s=channel.max_age_ticks / bench.rate_hz,
+                low=format.offset - format.scale * lib.FW_MAX,
+                high=format.offset + format.scale * lib.FW_MAX,
+                resolution=format.scale,
+            )
+        )
+    return Manifest(
+        identity=engine.identity,
+        rate_hz=settings.rate_hz,
+        time_column=settings.time_column,
+        time_unit=settings.time_unit,
+        channels=channels,
+        checks=checks,
+        calibration=trained.calibration,
+        footprint=Footprint(
+            table_bytes=len(table.content),
+            memory_bytes=4 * engine.table.memory_words,
+            operations=len(table.ops),
+            constants_read_per_tick=sum(
+                2 * op.outputs if op.opcode == lib.FW_OP_CURVE else len(op.params + op.weights)
+                for op in table.ops
+            ),
+        ),
+    )

@@ -1,0 +1,250 @@
+"""Reference models: choose one, fit it in spite of upsets, and lower it within tolerance."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, TypeAlias, get_args
+
+import numpy as np
+
+from ground.arrays import Floats, Ints, robust_spread, thin
+from ground.export import ops
+from ground.export.lower import lowerings
+from ground.export.manifest import ModelInfo
+from ground.export.program import Signal
+from ground.models import Anfis, Linear, Mlp, Regressor
+from ground.models.premises import Shape
+from ground.monitor.bench import Bench, Term
+from ground.monitor.healthy import FOLDS
+from ground.monitor.schema import BlockError
+from ground.words import formula, quantity
+
+ModelKind: TypeAlias = Literal["linear", "mlp", "anfis"]  # cheapest to run first
+
+# How far past its training range a model is trusted, in widths of that range. A plane that fits
+# is right well beyond its data; a curve soon is not.
+MARGINS: dict[ModelKind, float] = {"linear": 3.0, "mlp": 0.25, "anfis": 0.25}
+_FIT_ROWS: dict[ModelKind, int] = {"linear": 50_000, "mlp": 5000, "anfis": 4000}
+_CHOICE_ROWS, _BLOCKS = 3000, 6  # blocks in each fold
+_FEWEST_ROWS_PER_INPUT, _ROWS_PER_CURVED_INPUT = 5, 40
+_OUTLIER_SPREADS, _MOST_OUTLIERS = 6, 0.05
+_WORTH_ITS_COST = 0.8  # of the cheaper model's error
+_RANGE_TOLERANCE, _SPREAD_TOLERANCE = 1e-3, 0.1
+# Noiseless data leaves a residual of rounding alone, which is no yardstick for anything.
+_LEAST_SPREAD_OF_RANGE = 1e-4
+
+
+@dataclass(frozen=True)
+class ModelChoice:
+    kind: ModelKind
+    memberships: int | Sequence[int]
+    shape: Shape
+    max_rules: int
+    hidden: Sequence[int]
+    margin: float | None
+
+    def estimator(self, terms: Sequence[Term], seed: int) -> Regressor:
+        if self.kind == "linear":
+            return Linear()
+        if self.kind == "mlp":
+            return Mlp(tuple(self.hidden), max_iterations=100, random_state=seed)
+        counts = self._counts(terms)
+        return Anfis(counts, self.shape, max_rules=self.max_rules, random_state=seed)
+
+    def _counts(self, terms: Sequence[Term]) -> list[int]:
+        """A channel's lags are nearly one variable, so where rules are short only its first term
+        gets fuzzy sets."""
+        channels = list(dict.fromkeys(term.channel for term in terms))
+        wanted = self.memberships
+        counts = [wanted] * len(channels) if isinstance(wanted, int) else wanted
+        if len(counts) != len(channels):
+            raise BlockError(f"memberships needs one count for each of the {len(channels)} inputs")
+        by_channel = dict(zip(channels, counts, strict=True))
+        for_all = [by_channel[term.channel] for term in terms]
+        if math.prod(for_all) <= self.max_rules:
+            return for_all
+        return [by_channel.pop(term.channel, 1) for term in terms]
+
+
+@dataclass(frozen=True)
+class Reference:
+    """least_threshold: below this, a residual may be rounding."""
+
+    expected: Signal
+    model: Regressor | None
+    info: ModelInfo
+    least_threshold: float
+
+
+@dataclass(frozen=True)
+class _Examples:
+    rows: Ints
+    x: Floats
+    y: Floats
+
+    def __getitem__(self, which: np.ndarray) -> "_Examples":
+        return _Examples(self.rows[which], self.x[which], self.y[which])
+
+
+def _examples(bench: Bench, output: str, terms: Sequence[Term], most: int) -> _Examples:
+    """Fit rows where every term has a value, less those with a wild one."""
+    if any(term.channel == output and term.lag == 0 for term in terms):
+        raise BlockError(
+            f'"{output}" can\'t explain itself. Give it lags of a tick or more, or set horizon_s'
+        )
+    rows = bench.fit_rows(4 * most)
+    values = bench.read([bench.signal(output), *map(bench.term, terms)], rows)
+    usable = np.flatnonzero(~np.isnan(values).any(axis=1))
+    if len(usable) < _FEWEST_ROWS_PER_INPUT * (len(terms) + 1):
+        raise BlockError(
+            f"only {len(usable)} healthy ticks have all its inputs at once. Give longer logs,"
+            " shorter lags, or a larger max_age_s"
+        )
+    low, high = np.quantile(values[usable], [0.005, 0.995], axis=0, method="nearest")
+    reach = np.where(high > low, 2 * (high - low), np.inf)
+    tame = ((values[usable] >= low - reach) & (values[usable] <= high + reach)).all(axis=1)
+    kept = thin(usable[tame] if tame.mean() > 0.5 else usable, most)
+    return _Examples(rows[kept], values[kept, 1:], values[kept, 0])
+
+
+def _fit(choice: ModelChoice, terms: Sequence[Term], seed: int, examples: _Examples) -> Regressor:
+    """Fit, and if a few rows stand far off, fit again without them."""
+    try:
+        model = choice.estimator(terms, seed).fit(examples.x, examples.y)
+    except ValueError as error:
+        raise BlockError(str(error)) from None
+    errors = np.abs(examples.y - model.predict(examples.x))
+    typical = 1.4826 * np.median(errors)
+    limit = max(_OUTLIER_SPREADS * typical, np.quantile(errors, 1 - _MOST_OUTLIERS))
+    wild = errors > limit
+    # A curve's largest errors are as often its own shortfall, which dropping them would worsen.
+    if choice.kind == "linear" and wild.any():
+        model.fit(examples.x[~wild], examples.y[~wild])
+    return model
+
+
+def choose(bench: Bench, output: str, terms: Sequence[Term], choice: ModelChoice) -> ModelKind:
+    """The cheapest kind that can't be told from the best, on folds that it wasn't fitted to."""
+    if not terms:
+        return "linear"
+    examples = _examples(bench, output, terms, _CHOICE_ROWS)
+    if len(examples.y) < _ROWS_PER_CURVED_INPUT * (len(terms) + 2):
+        return "linear"
+    folds = np.array_split(np.arange(len(examples.y)), FOLDS)
+    losses = {}
+    for kind in get_args(ModelKind):
+        errors = []
+        for held in folds:
+            rest = examples[np.delete(np.arange(len(examples.y)), held)]
+            model = _fit(replace(choice, kind=kind), terms, bench.seed, rest)
+            errors += np.array_split(examples.y[held] - model.predict(examples.x[held]), _BLOCKS)
+        losses[kind] = np.array([np.sqrt(np.mean(block**2)) for block in errors])
+    best = min(losses.values(), key=np.linalg.norm)
+    negligible = _LEAST_SPREAD_OF_RANGE * float(np.ptp(examples.y))
+    return next(kind for kind, loss in losses.items() if not _is_worse(loss, best, negligible))
+
+
+def _is_worse(loss: Floats, best: Floats, negligible: float) -> bool:
+    """By enough to matter, and by more than two standard errors over the blocks."""
+    excess = loss - best
+    clear = excess.mean() > max(2 * excess.std(ddof=1) / np.sqrt(len(excess)), negligible)
+    return bool(clear and np.linalg.norm(best) < _WORTH_ITS_COST * np.linalg.norm(loss))
+
+
+def fit_reference(
+    bench: Bench, output: str, terms: Sequence[Term], choice: ModelChoice
+) -> Reference:
+    examples = _examples(bench, output, terms, _FIT_ROWS[choice.kind])
+    least_spread = max(
+        _LEAST_SPREAD_OF_RANGE * float(np.ptp(examples.y)), 16 * bench.signal(output).format.scale
+    )
+    if not terms:
+        return _usual_level(bench, output, examples, least_spread)
+    model = _fit(choice, terms, bench.seed, examples)
+    predicted = model.predict(examples.x)
+    spread = robust_spread(examples.y - predicted)
+    tolerance = min(
+        _RANGE_TOLERANCE / _LEAST_SPREAD_OF_RANGE * least_spread,
+        _SPREAD_TOLERANCE * max(spread, least_spread),
+    )
+    ranges = _trusted_ranges(bench, terms, examples, choice)
+    expected, error = _lower(bench, model, output, ranges, examples.rows, predicted, tolerance)
+    # A fault moves the output's own past too, and must not excuse itself by that.
+    guarded = [
+        limits
+        for term, limits in zip(terms, ranges, strict=True)
+        if term.channel != output or choice.kind != "linear"
+    ]
+    names = [term.describe(bench.rate_hz) for term in terms]
+    info = ModelInfo(
+        kind=choice.kind,
+        inputs=names,
+        rules=_in_words(bench, model, output, terms, names),
+        residual_spread=spread,
+        fixed_point_error=error,
+    )
+    return Reference(ops.guard(bench.program, expected, guarded), model, info, 5 * least_spread)
+
+
+def _usual_level(bench: Bench, output: str, examples: _Examples, least_spread: float) -> Reference:
+    signal, level = bench.signal(output), float(np.median(examples.y))
+    (expected,) = ops.affine(
+        bench.program, [signal], np.zeros((1, 1)), np.array([level]), [signal.format]
+    )
+    info = ModelInfo(
+        kind="constant",
+        inputs=[],
+        rules=[formula(output, bench.data.channels[output].unit, level, [], [])],
+        residual_spread=robust_spread(examples.y - level),
+        fixed_point_error=signal.format.scale / 2,
+    )
+    return Reference(expected, None, info, 5 * least_spread)
+
+
+def _trusted_ranges(
+    bench: Bench, terms: Sequence[Term], examples: _Examples, choice: ModelChoice
+) -> list[tuple[Signal, float, float]]:
+    lows, highs = examples.x.min(axis=0), examples.x.max(axis=0)
+    margins = (MARGINS[choice.kind] if choice.margin is None else choice.margin) * (highs - lows)
+    return list(zip(map(bench.term, terms), lows - margins, highs + margins, strict=True))
+
+
+def _lower(
+    bench: Bench,
+    model: Regressor,
+    output: str,
+    ranges: list[tuple[Signal, float, float]],
+    rows: Ints,
+    predicted: Floats,
+    tolerance: float,
+) -> tuple[Signal, float]:
+    """The cheapest fixed-point form that is close enough, and its largest error."""
+    inputs = [signal for signal, _, _ in ranges]
+    reach = np.array(
+        [max(high - s.format.offset, s.format.offset - low) for s, low, high in ranges]
+    )
+    error = np.inf
+    for lowering in lowerings(model, reach):
+        (expected,) = lowering(bench.program, inputs, [bench.signal(output).format])
+        error = float(np.abs(bench.read([expected], rows)[:, 0] - predicted).max())
+        if error <= tolerance:
+            return expected, error
+    unit = bench.data.channels[output].unit
+    raise BlockError(
+        f"in fixed point its model is off by {quantity(error, unit, 2)}, and"
+        f" {quantity(tolerance, unit, 2)} is allowed. Use a smaller model, or fewer inputs"
+    )
+
+
+def _in_words(
+    bench: Bench, model: Regressor, output: str, terms: Sequence[Term], names: list[str]
+) -> list[str]:
+    channels = bench.data.channels
+    if isinstance(model, Anfis):
+        units = {name: channels[term.channel].unit for name, term in zip(names, terms, strict=True)}
+        return model.describe(names, [output], units | {output: channels[output].unit})
+    if isinstance(model, Linear):
+        layer = model.in_own_units()
+        return [formula(output, channels[output].unit, layer.bias[0], layer.weights[:, 0], names)]
+    sizes = "-".join(map(str, [len(terms), *model.hidden, 1]))
+    return [f"{output} = a {sizes} tanh network of {', '.join(names)}"]

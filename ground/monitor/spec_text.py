@@ -1,0 +1,126 @@
+"""Writes a proposal as a commented spec."""
+
+import json
+import re
+import textwrap
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from ground.logs import TimeFormat
+from ground.monitor.blocks.residual import spec_times
+from ground.monitor.search import Relation
+from ground.monitor.spec import DEFAULT_FALSE_ALARMS_PER_HOUR
+from ground.monitor.suggest import Proposal
+from ground.words import duration
+
+_NAMES_LISTED = 30
+
+
+def spec_text(proposal: Proposal, time_format: TimeFormat) -> str:
+    data, names = proposal.data, _CheckNames()
+    logs = list(dict.fromkeys(stretch.log for stretch in data.stretches))
+    lines = [
+        *_comment(f"Proposed by `faultwing init` from {duration(data.hours)} of {_list(logs, 3)}."),
+        _pair("rate_hz", data.rate_hz),
+        _pair("false_alarms_per_hour", DEFAULT_FALSE_ALARMS_PER_HOUR) + "  # for the whole monitor",
+        *([_pair("time_column", time_format.column)] if time_format.column else []),
+        *([_pair("time_unit", time_format.unit)] if time_format.unit else []),
+        "",
+        "[channels]  # A sample older than max_age_s makes the checks that use it stale.",
+        *_channels(proposal),
+        *_left_out(proposal),
+        "",
+        "[checks]",
+        *_comment('Add limits here, such as hot = { kind = "limit", channel = "EGT", max = 900 }'),
+    ]
+    for column in proposal.channels:
+        if column.lively:
+            table = {"kind": "frozen", "channel": column.name}
+            lines.append(_pair(names.take(f"{column.name}_frozen"), table))
+    for relation in proposal.relations:
+        note = (
+            f"{_list(relation.inputs)} explain{'s' * (len(relation.inputs) == 1)}"
+            f" {min(relation.explained, 0.999):.1%} of the variation in {relation.output}."
+        )
+        lines += _residual(names.take(relation.output), note, relation, 0, data.rate_hz, "auto")
+    for forecast in proposal.forecasts:
+        relation = forecast.relation
+        note = f"Catches {relation.output} moving in a way that its own past doesn't foretell."
+        name = names.take(f"{relation.output}_jump")
+        lines += _residual(name, note, relation, forecast.horizon, data.rate_hz, "linear")
+    return "\n".join(lines) + "\n"
+
+
+class _CheckNames:
+    def __init__(self) -> None:
+        self._taken: set[str] = set()
+
+    def take(self, name: str) -> str:
+        while name in self._taken:
+            name += "_"
+        self._taken.add(name)
+        return name
+
+
+def _channels(proposal: Proposal) -> Iterator[str]:
+    for column in proposal.channels:
+        max_age_s = proposal.data.channels[column.name].max_age_ticks / proposal.data.rate_hz
+        yield _pair(column.name, {"unit": column.unit, "max_age_s": _rounded_up(max_age_s)})
+
+
+def _rounded_up(seconds: float) -> float:
+    short = float(f"{seconds:.4g}")
+    return short if short >= seconds * (1 - 1e-9) else float(f"{seconds * 1.001:.4g}")
+
+
+def _left_out(proposal: Proposal) -> Iterator[str]:
+    reasons = defaultdict(list)
+    for column in proposal.columns:
+        if column not in proposal.channels:
+            spare = "a switch that explains nothing" if column.discrete else "over --max-checks"
+            reasons[column.left_out or spare].append(column.name)
+    for reason, names in reasons.items():
+        yield from _comment(f"Left out, {reason}: {_list(names, _NAMES_LISTED)}.")
+
+
+def _residual(
+    name: str, note: str, relation: Relation, horizon: int, rate_hz: float, model: str
+) -> list[str]:
+    table: dict[str, Any] = {"kind": "residual", "output": relation.output}
+    table["inputs"] = relation.inputs
+    if relation.terms and horizon:
+        table["horizon_s"] = float(f"{horizon / rate_hz:.6g}")
+    table |= {key: v for key, v in spec_times(relation.terms, horizon, rate_hz).items() if v}
+    if relation.terms:
+        table["model"] = model
+    return ["", *_comment(note), f"[checks.{_key(name)}]", *(_pair(*kv) for kv in table.items())]
+
+
+def _list(names: list[str], most: int = _NAMES_LISTED) -> str:
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
+
+
+def _comment(text: str) -> list[str]:
+    printable = "".join(c if c.isprintable() else " " for c in text)
+    return textwrap.wrap(printable, 100, initial_indent="# ", subsequent_indent="# ")
+
+
+def _key(name: str) -> str:
+    return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else _value(name)
+
+
+def _pair(key: str, value: Any) -> str:
+    return f"{_key(key)} = {_value(value)}"
+
+
+def _value(value: Any) -> str:
+    """TOML on one line, which the libraries that write TOML don't keep to."""
+    if isinstance(value, dict):
+        return f"{{ {', '.join(_pair(*item) for item in value.items())} }}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_value, value))}]"
+    if isinstance(value, str):
+        return json.dumps(value, ensure_ascii=False).replace("\x7f", r"\u007f")
+    return f"{value:.12g}"

@@ -1,0 +1,159 @@
+"""Trains a monitor.
+
+The monitor is built once for each fold, with that fold held out, and once more on everything.
+Thresholds come from the core's output on the held-out folds, so every healthy hour counts
+towards them and none was seen by the model that is judged on it.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+
+from ground.evaluate.score import count_separate
+from ground.export.manifest import Calibration, HealthyAlarm
+from ground.export.ops import RangeError
+from ground.logs import Label, Log
+from ground.models.base import one_thread
+from ground.monitor import tails
+from ground.monitor.bench import Bench
+from ground.monitor.check import Armed, CheckSpec, Draft
+from ground.monitor.healthy import HealthyData, gather_healthy
+from ground.monitor.schema import BlockError
+from ground.monitor.spec import Spec
+from onboard._core import lib
+from onboard.errors import InputError
+
+Progress = Callable[[str, int, int], None]  # what is under way, steps done, steps in all
+Thresholds = dict[str, dict[str, float]]  # by check, then by statistic
+
+_ALARMS_LISTED = 50
+
+
+@dataclass(frozen=True)
+class Trained:
+    spec: Spec
+    bench: Bench
+    checks: dict[str, Armed]
+    calibration: Calibration
+
+
+@dataclass(frozen=True)
+class _Build:
+    bench: Bench
+    drafts: dict[str, Draft]
+
+
+def train(
+    spec: Spec,
+    logs: Iterable[Log],
+    labels: Sequence[Label] = (),
+    progress: Progress = lambda *_: None,
+) -> Trained:
+    data = gather_healthy(logs, spec.channels, spec.settings.rate_hz, labels)
+    with one_thread():
+        return _Trainer(spec, data, progress).train()
+
+
+class _Trainer:
+    def __init__(self, spec: Spec, data: HealthyData, progress: Progress) -> None:
+        self._spec, self._data, self._progress = spec, data, progress
+        self._done, self._steps = 0, len(spec.checks) * (len(data.folds()) + 3)
+        self._checks: dict[str, CheckSpec] = {}
+
+    def train(self) -> Trained:
+        for name, check in self._spec.checks.items():
+            with self._step("Choosing a model for", name):
+                self._checks[name] = check.settled(self._bench())
+        final = self._build(self._bench())
+        folds = [self._build(self._bench(fold)) for fold in self._data.folds()]
+        thresholds = self._calibrate(final, folds)
+        calibration = self._count_alarms(folds, thresholds)
+        return Trained(self._spec, final.bench, self._arm(final, thresholds), calibration)
+
+    @contextmanager
+    def _step(self, doing: str, name: str) -> Iterator[None]:
+        self._progress(f"{doing} {name}", self._done, self._steps)
+        try:
+            yield
+        except (BlockError, RangeError, OverflowError) as error:
+            raise InputError(f"{self._spec.path}: checks.{name}: {error}.") from None
+        self._done += 1
+
+    def _bench(self, held_out: slice = slice(0, 0)) -> Bench:
+        declared: dict[str, list[float]] = defaultdict(list)
+        for check in self._spec.checks.values():
+            for channel, values in check.declared_values().items():
+                declared[channel] += values
+        return Bench(self._data, held_out, declared, self._spec.settings.seed)
+
+    def _build(self, bench: Bench) -> _Build:
+        drafts = {}
+        for name, check in self._checks.items():
+            with self._step("Fitting", name):
+                drafts[name] = check.draft(bench)
+        return _Build(bench, drafts)
+
+    def _calibrate(self, final: _Build, folds: list[_Build]) -> Thresholds:
+        """Every statistic without limits of the user's gets an equal share of the budget."""
+        shares = sum(s.band is None for draft in final.drafts.values() for s in draft.statistics)
+        alarms = self._spec.settings.false_alarms_per_hour * self._data.hours / max(shares, 1)
+        thresholds = {}
+        for name in self._checks:
+            with self._step("Calibrating", name):
+                thresholds[name] = self._thresholds(name, final, folds, alarms)
+        return thresholds
+
+    def _thresholds(
+        self, name: str, final: _Build, folds: list[_Build], alarms: float
+    ) -> dict[str, float]:
+        persistence = self._checks[name].raise_ticks(final.bench)
+        history = np.vstack(
+            [
+                fold.bench.read(
+                    [s.signal for s in fold.drafts[name].statistics], fold.bench.held_out_rows()
+                )
+                for fold in folds
+            ]
+        )
+        upset = tails.upsets(history[:, 0], persistence, self._data.hours)
+        thresholds = {}
+        for statistic, values in zip(final.drafts[name].statistics, history.T, strict=True):
+            seen = float(np.mean(~np.isnan(values)))
+            if statistic.band is None and seen == 0:
+                raise BlockError(
+                    "no held-out part of the logs is within the range of the rest, so no threshold"
+                    " can be set. Give logs that pass through each condition more than once"
+                )
+            if statistic.band is None:
+                # A sum grows with both the height of an excursion and its length.
+                power = tails.TAIL_POWER / (2 if statistic.is_cusum else 1)
+                level = tails.threshold(values, persistence, alarms * seen, upset, power)
+                thresholds[statistic.name] = max(level, statistic.floor)
+        return thresholds
+
+    def _arm(self, build: _Build, thresholds: Thresholds) -> dict[str, Armed]:
+        return {
+            name: check.arm(build.bench, build.drafts[name], thresholds[name])
+            for name, check in self._checks.items()
+        }
+
+    def _count_alarms(self, folds: list[_Build], thresholds: Thresholds) -> Calibration:
+        raised: list[tuple[int, str]] = []
+        for fold in folds:
+            rows = fold.bench.held_out_rows()
+            for name, armed in self._arm(fold, thresholds).items():
+                failing = fold.bench.read([armed.verdict.state], rows)[:, 0] == lib.FW_STATE_FAULT
+                onsets = rows[failing & np.diff(failing, prepend=False)]
+                raised += [(row, name) for row in onsets.tolist()]
+        raised.sort()
+        located = [(*self._data.locate(row), name) for row, name in raised[:_ALARMS_LISTED]]
+        return Calibration(
+            budget_per_hour=self._spec.settings.false_alarms_per_hour,
+            hours=self._data.hours,
+            false_alarms=count_separate([row / self._data.rate_hz for row, _ in raised]),
+            alarms=[HealthyAlarm(log=log, time=time, check=name) for log, time, name in located],
+            logs=list(dict.fromkeys(stretch.log for stretch in self._data.stretches)),
+        )

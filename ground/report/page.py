@@ -1,0 +1,92 @@
+"""The HTML report of a replay or an evaluation. It opens offline and runs no script."""
+
+import base64
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import jinja2
+
+from ground.evaluate.replay import Replayer
+from ground.evaluate.score import Evaluation, LogScore
+from ground.export.manifest import CheckInfo
+from ground.report import explain
+from ground.report.plots import plot_log
+from ground.words import quantity
+from onboard.files import write_whole
+
+MAX_PLOTTED_LOGS, MAX_CLOSE_UPS, MAX_ALARMS_LISTED = 12, 3, 100
+_STATE_ROWS, _CLOSE_UP_CHECKS = 24, 3
+_CLOSE_UP_TICKS = 150
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("ground.report"), autoescape=True, undefined=jinja2.StrictUndefined
+)
+_TEMPLATES.filters |= {"quantity": quantity, "seconds": lambda value: f"{value:.10g}"}
+
+
+@dataclass(frozen=True)
+class Picture:
+    caption: str
+    png_base64: str
+
+
+def write_report(
+    path: Path, replayer: Replayer, evaluation: Evaluation, logs: Sequence[Path], labelled: bool
+) -> None:
+    """`logs` are the files of `evaluation.logs`. Without labels, no alarm is called false."""
+    pictures = {
+        k: list(_pictures(replayer, logs[k], evaluation.logs[k])) for k in _to_plot(evaluation.logs)
+    }
+    page = _TEMPLATES.get_template("report.html").render(
+        bundle=replayer.bundle.path.name,
+        manifest=replayer.manifest,
+        evaluation=evaluation,
+        totals=evaluation.to_json(),
+        labelled=labelled,
+        pictures=pictures,
+        explain=explain,
+        most_alarms=MAX_ALARMS_LISTED,
+    )
+    write_whole(path, page.encode())
+
+
+def _to_plot(scores: Sequence[LogScore]) -> list[int]:
+    """Logs with a miss or a false alarm come first, then one for each kind of fault."""
+    seen: set[str] = set()
+    ranks = []
+    for score in scores:
+        faults = {detection.label.fault for detection in score.detections}
+        went_wrong = bool(score.stray) or any(d.alarm is None for d in score.detections)
+        ranks.append((not went_wrong, faults <= seen))
+        seen |= faults
+    return sorted(sorted(range(len(scores)), key=ranks.__getitem__)[:MAX_PLOTTED_LOGS])
+
+
+def _pictures(replayer: Replayer, path: Path, score: LogScore) -> Iterator[Picture]:
+    ticks, replay = replayer.align(replayer.read(path)), score.replay
+    labels = [detection.label for detection in score.detections]
+
+    def picture(caption: str, span: tuple[float, float], most: int) -> Picture:
+        checks = _alarmed_first(replayer.manifest.checks, score, span)[:most]
+        png = plot_log(replayer, ticks, labels, checks, span)
+        return Picture(caption, base64.b64encode(png).decode())
+
+    yield picture("The whole log", (replay.start, replay.end), _STATE_ROWS)
+    margin = _CLOSE_UP_TICKS / ticks.rate_hz
+    moments = [(f"{d.label.fault} at", d.label.start) for d in score.detections]
+    moments += [(f"{alarm.check} alarms at", alarm.time) for alarm in score.stray[:1]]
+    if len(ticks) > 20 * _CLOSE_UP_TICKS:
+        for words, time in moments[:MAX_CLOSE_UPS]:
+            span = max(replay.start, time - margin), min(replay.end, time + 2 * margin)
+            yield picture(f"Close-up: {words} {time:.10g} s", span, _CLOSE_UP_CHECKS)
+
+
+def _alarmed_first(
+    checks: Sequence[CheckInfo], score: LogScore, span: tuple[float, float]
+) -> list[CheckInfo]:
+    first_alarm: dict[str, float] = {}
+    for alarm in score.replay.alarms:
+        if span[0] <= alarm.time <= span[1]:
+            first_alarm.setdefault(alarm.check, alarm.time)
+    return sorted(checks, key=lambda c: (first_alarm.get(c.name, float("inf")), c.model is None))

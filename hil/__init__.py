@@ -1,0 +1,6 @@
+"""Feeds frames to a target over a link, and judges its answers and their timing."""
+
+from hil.result import Result, Verdict
+from hil.rig import Rig
+
+__all__ = ["Result", "Rig", "Verdict"]

@@ -1,0 +1,71 @@
+"""What the rig can talk to."""
+
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+from hil.ptys import Pty, SlcanAdapter
+from onboard.ports import CanPort, Port, SerialLine, SerialPort
+
+Link: TypeAlias = Literal["serial", "can"]
+
+_STOP_S = 5
+
+
+@dataclass(frozen=True)
+class Connection:
+    """ended: says how the target ended, or gives None while it runs or where that is unknown."""
+
+    port: Port
+    ended: Callable[[], str | None] = lambda: None
+
+
+@contextmanager
+def onboard_process(bundle: Path, link: Link) -> Iterator[Connection]:
+    """`faultwing-onboard` as a process of its own, on the far side of a pty."""
+    with closing(Pty()) as pty, tempfile.TemporaryFile() as errors:
+        if link == "serial":
+            port: Port = SerialPort(pty)
+            options = ["--serial", pty.device]
+        else:
+            port = SlcanAdapter(pty)
+            options = ["--can", f"slcan:{pty.device}", "--can-option", "sleep_after_open=0"]
+        # -P: a folder named onboard in the user's working directory is not ours.
+        command = [sys.executable, "-P", "-m", "onboard", str(bundle.absolute()), *options]
+        process = subprocess.Popen(
+            command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=errors
+        )
+
+        def ended() -> str | None:
+            if process.poll() is None:
+                return None
+            errors.seek(0)
+            last_words = errors.read().decode(errors="replace").strip().rpartition("\n")[2]
+            return f"it exited with status {process.returncode}. {last_words}".strip()
+
+        try:
+            yield Connection(port, ended)
+        finally:
+            _stop(process)
+
+
+def _stop(process: subprocess.Popen[bytes]) -> None:
+    process.terminate()
+    try:
+        process.wait(_STOP_S)
+    except subprocess.TimeoutExpired:
+        process.kill()
+        process.wait()
+
+
+@contextmanager
+def external_device(address: str, link: Link, baud: int) -> Iterator[Connection]:
+    """A target that the user has started, on a pyserial URL or a python-can INTERFACE:CHANNEL."""
+    port: Port = SerialPort(SerialLine(address, baud)) if link == "serial" else CanPort(address)
+    with closing(port):
+        yield Connection(port)

@@ -1,0 +1,3 @@
+from onboard.main import main
+
+raise SystemExit(main())

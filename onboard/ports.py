@@ -1,0 +1,168 @@
+"""Carries frames over a serial line or a CAN bus. Each library is imported only when used."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, Protocol, TypeAlias
+
+from onboard._core import ffi, lib
+from onboard.errors import InputError
+
+Frame: TypeAlias = Any  # a pointer to the core's fw_frame_t
+
+DEFAULT_BAUD = 115_200
+POLL_S = 0.05
+
+
+def new_frame() -> Frame:
+    return ffi.new("fw_frame_t *")
+
+
+def fill_frame(frame: Frame, identifier: int, data: bytes | bytearray) -> None:
+    frame.id, frame.length = identifier, len(data)
+    ffi.memmove(frame.data, data, min(len(data), lib.FW_FRAME_BYTES))
+
+
+def frame_data(frame: Frame) -> bytes:
+    return ffi.buffer(frame.data)[: frame.length]
+
+
+class Port(Protocol):
+    """One end of a link. Its methods raise OSError once the link is gone."""
+
+    @property
+    def malformed(self) -> int:
+        """How often what arrived was not a frame at all."""
+
+    def receive(self) -> Iterator[Frame]:
+        """Frames that have come, waiting at most POLL_S. Each is valid until the next."""
+
+    def send(self, frame: Frame) -> None:
+        """Send a frame, by the next flush at the latest."""
+
+    def flush(self) -> None: ...
+
+    def close(self) -> None: ...
+
+
+class Line(Protocol):
+    """A stream of bytes."""
+
+    def read(self) -> bytes:
+        """Whatever has come, waiting at most POLL_S."""
+
+    def write(self, data: bytes) -> None: ...
+
+    def close(self) -> None: ...
+
+
+class SerialLine:
+    def __init__(self, url: str, baud: int = DEFAULT_BAUD) -> None:
+        import serial
+
+        try:
+            self._serial = serial.serial_for_url(url, baudrate=baud, timeout=POLL_S)
+        except (OSError, ValueError) as error:
+            raise InputError(
+                f"{url}: can't open it ({error}). Give a serial device or a pyserial URL."
+            ) from None
+
+    def read(self) -> bytes:
+        first = self._serial.read(1)
+        return first + self._serial.read(self._serial.in_waiting)
+
+    def write(self, data: bytes) -> None:
+        self._serial.write(data)
+
+    def close(self) -> None:
+        self._serial.close()
+
+
+class SerialPort:
+    def __init__(self, line: Line) -> None:
+        self._line = line
+        self._decoder = ffi.new("fw_serial_t *")
+        self._at = ffi.new("size_t *")
+        self._frame = new_frame()
+        self._encoded = ffi.new("uint8_t[]", lib.FW_SERIAL_BYTES)
+        self._incoming = b""
+        self._outgoing = bytearray()
+
+    @property
+    def malformed(self) -> int:
+        return self._decoder.malformed
+
+    def receive(self) -> Iterator[Frame]:
+        if self._at[0] == len(self._incoming):
+            self._incoming, self._at[0] = self._line.read(), 0
+        data = self._incoming
+        while lib.fw_serial_decode(self._decoder, data, len(data), self._at, self._frame):
+            yield self._frame
+
+    def send(self, frame: Frame) -> None:
+        lib.fw_serial_encode(frame, self._encoded)
+        self._outgoing += ffi.buffer(self._encoded)
+
+    def flush(self) -> None:
+        self._line.write(bytes(self._outgoing))
+        self._outgoing.clear()
+
+    def close(self) -> None:
+        self._line.close()
+
+
+class CanPort:
+    """A python-can bus, named as INTERFACE:CHANNEL."""
+
+    def __init__(self, address: str, options: Mapping[str, Any] | None = None) -> None:
+        import can
+
+        interface, _, channel = address.partition(":")
+        remedy = "Give a python-can INTERFACE:CHANNEL, such as socketcan:can0."
+        if not channel:
+            raise InputError(f"{address}: no channel. {remedy}")
+        try:
+            self._bus = can.Bus(channel, interface, **(options or {}))
+        except (can.CanError, OSError, ValueError, TypeError) as error:
+            raise InputError(f"{address}: can't open it ({error}). {remedy}") from None
+        self._can = can
+        self._frame = new_frame()
+        self.malformed = 0
+
+    def receive(self) -> Iterator[Frame]:
+        try:
+            message = self._bus.recv(POLL_S)
+        except (self._can.CanError, ValueError, IndexError) as error:
+            self._recover(error)
+            return
+        if message is None or message.is_extended_id or message.is_remote_frame:
+            return
+        if message.is_error_frame:
+            self.malformed += 1
+            return
+        fill_frame(self._frame, message.arbitration_id, message.data)
+        yield self._frame
+
+    def _recover(self, error: Exception) -> None:
+        if isinstance(error.__cause__, OSError):
+            raise error.__cause__
+        self.malformed += 1
+        # slcan keeps a byte that isn't text, and fails on it for ever unless it is flushed.
+        if isinstance(error.__cause__, UnicodeError) and hasattr(self._bus, "flush"):
+            self._bus.flush()
+
+    def send(self, frame: Frame) -> None:
+        message = self._can.Message(
+            arbitration_id=frame.id, is_extended_id=False, data=frame_data(frame)
+        )
+        try:
+            self._bus.send(message)
+        except self._can.CanError as error:
+            raise OSError(str(error)) from error
+
+    def flush(self) -> None:
+        """python-can has no buffer of its own to flush."""
+
+    def close(self) -> None:
+        try:
+            self._bus.shutdown()
+        except self._can.CanError as error:
+            raise OSError(str(error)) from error

@@ -1,0 +1,77 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.signal import lfilter
+
+from ground.logs import TimeFormat
+from ground.monitor.spec import parse_spec
+from ground.monitor.spec_text import spec_text
+from ground.monitor.suggest import suggest
+from onboard import InputError
+from tests.support import alarms_of, as_log, build_bundle, plant_columns
+
+
+def proposed(columns):
+    return spec_text(suggest([as_log(columns)]), TimeFormat())
+
+
+@pytest.mark.parametrize("lag", [0, 3, 7, 12])
+def test_it_finds_the_inputs_and_the_lag(lag):
+    a, b, other, noise = np.random.default_rng(0).normal(size=(4, 6000))
+    y = 2 * np.roll(a, lag) - b + 0.1 * noise
+    spec = parse_spec(proposed({"time": np.arange(6000) / 10, "a": a, "b": b, "c": other, "y": y}))
+    assert spec.settings.rate_hz == 10
+    assert spec.checks["y"].lags_s == {"a": [lag / 10], "b": [0]}
+
+
+def test_constants_clocks_and_counters_are_left_out_with_the_reason():
+    columns = plant_columns(2000)
+    time = columns["time"]
+    columns |= {"serial": 0 * time + 7, "uptime": 3 * time, "second": time % 60, "frame": time % 4}
+    text = proposed(columns)
+    assert set(parse_spec(text).channels) == {"u", "y", "z"}
+    assert "constant, or nearly: serial." in text
+    assert "clock-like: uptime, second, frame." in text
+
+
+def test_channels_that_only_wander_together_are_not_related():
+    walks = np.random.default_rng(1).normal(size=(8, 8000)).cumsum(axis=1)
+    log = as_log({"time": np.arange(8000)} | {f"w{k}": walk for k, walk in enumerate(walks)})
+    assert suggest([log]).relations == []
+
+
+def test_two_hundred_channels_give_a_short_spec():
+    rng = np.random.default_rng(2)
+    sources = lfilter([1], [1, -0.9], rng.normal(size=(50, 3000)))
+    channels = {f"c{k}": sources[k % 50] + rng.normal(0, 0.1, 3000) for k in range(200)}
+    proposal = suggest([as_log({"time": np.arange(3000)} | channels)])
+    assert len(proposal.relations) == 24
+    for relation in proposal.relations:
+        assert {int(name[1:]) % 50 for name in relation.inputs} == {int(relation.output[1:]) % 50}
+    assert len(spec_text(proposal, TimeFormat()).splitlines()) < 500
+
+
+def test_multi_rate_logs_give_a_monitor_that_works_unedited(tmp_path):
+    def multi_rate(rows, seed):
+        columns = plant_columns(rows, seed)
+        columns["z"][np.arange(rows) % 5 > 0] = np.nan
+        return columns
+
+    healthy, later = multi_rate(8000, 0), multi_rate(3000, 1)
+    monitor = build_bundle(tmp_path / "m.fwb", proposed(healthy), healthy)
+    later["y"][2500:] += 1.5
+    assert 2500 <= alarms_of(monitor, later)[0] <= 2510
+
+
+@settings(max_examples=15)
+@given(st.text(min_size=1, max_size=12).filter(lambda name: name not in ("time", "u", "y", "z")))
+def test_any_column_name_survives_the_spec(name):
+    columns = plant_columns(400)
+    columns[name] = columns.pop("u")
+    assert name in parse_spec(proposed(columns)).channels
+
+
+def test_a_log_with_nothing_to_watch_is_refused():
+    with pytest.raises(InputError, match="no channel varies"):
+        proposed({"time": np.arange(500), "a": np.ones(500)})

@@ -1,0 +1,39 @@
+import numpy as np
+import pytest
+
+from ground.logs import read_labels, read_log
+from ground.plants import PLANTS, valve, write_runs
+
+
+def settled(command, condition=valve.HEALTHY):
+    drive = valve.Drive(*(np.full((60, 1), value) for value in (command, 3.5e6, 2.6e6, 43.0)))
+    drive.command[:10] = 0.5
+    position, flow = valve.respond(drive, [condition], np.array([5]))
+    return position[-20:].mean(), flow[-20:].mean()
+
+
+@pytest.mark.parametrize("command", [0.3, 0.5, 0.8, 0.9])
+def test_a_healthy_valve_settles_where_its_lever_and_flow_law_say(command):
+    position, flow = settled(command)
+    assert position == pytest.approx(0.5 + np.sin(np.radians(60 * (command - 0.5))), abs=0.008)
+    assert flow == pytest.approx(100 * 120 * np.exp(-5 * position) * np.sqrt(0.9e-3), rel=0.01)
+
+
+def test_faults_have_their_physical_effects():
+    position, flow = settled(0.7)
+    assert settled(0.7, valve.faulted("f1", 0.5))[0] == pytest.approx(0.5)
+    assert settled(0.7, valve.faulted("f7", 0.5))[1] < 0.1 * flow
+    assert settled(0.7, valve.faulted("f13", 0.25))[0] == pytest.approx(1.3125 * position)
+    assert settled(0.7, valve.faulted("f16", 0.75))[0] < position - 0.1
+    bypassed = 100 * 19.75 * 0.5 * np.sqrt(0.9e-3)
+    assert settled(0.7, valve.faulted("f18", 0.5))[1] == pytest.approx(flow + bypassed)
+
+
+def test_a_run_depends_on_its_seed_alone_and_earlier_labels_are_kept(tmp_path):
+    plant = PLANTS["valve"]
+    (alone,) = write_runs(plant.runs(["f18"], 3), tmp_path / "a")
+    write_runs(plant.runs([None, "f1", "f18"], 3), tmp_path / "b")
+    assert alone.read_bytes() == (tmp_path / "b" / alone.name).read_bytes()
+    assert list(read_log(alone).channels) == ["CV", "P1", "P2", "T", "X", "F"]
+    write_runs(plant.runs(["f7"], 3), tmp_path / "a")
+    assert [label.fault for label in read_labels(tmp_path / "a/labels.csv")] == ["f18", "f7"]
