@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from onboard._core import lib
+from onboard.diagnosis import Diagnoser
 from onboard.engine import Engine, TableError
 from onboard.errors import InputError
 
@@ -44,6 +45,7 @@ class Bundle:
     rate_hz: float
     channels: tuple[str, ...]
     checks: tuple[Check, ...]
+    diagnoser: Diagnoser | None
 
     def member(self, name: str) -> bytes:
         """One file of the bundle, such as `link.dbc`."""
@@ -116,6 +118,7 @@ def _describe(path: Path, manifest: Any, table: bytes, self_test: bytes) -> Bund
         float(manifest["rate_hz"]),
         tuple(str(channel["name"]) for channel in manifest["channels"]),
         tuple(Check(str(check["name"]), int(check["signal"])) for check in manifest["checks"]),
+        Diagnoser.from_manifest(manifest["diagnoser"]) if manifest["diagnoser"] else None,
     )
 
 
@@ -124,10 +127,12 @@ def _verify(bundle: Bundle) -> None:
         engine = Engine(bundle.table)
     except TableError as error:
         raise damaged(bundle.path, str(error)) from None
+    places = bundle.diagnoser.places if bundle.diagnoser else ()
     if (
         bundle.manifest.get("identity") != engine.identity
         or len(bundle.channels) != engine.channel_count
         or not {check.signal for check in bundle.checks} <= _state_signals(engine)
+        or not all(0 <= place < engine.table.signal_count for place in places)
         or not 0 < bundle.rate_hz < float("inf")
     ):
         raise damaged(bundle.path, f"{MANIFEST} doesn't describe {TABLE}")

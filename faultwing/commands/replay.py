@@ -32,12 +32,14 @@ def replay(
         share = monitored_share(evaluation.manifest, [result])
         print(f"{result.log}: {counted(len(result.alarms), 'alarm')}, {share:.1%} monitored")
         many = len(result.events) > _EVENTS_PRINTED
-        for event in result.alarms[:_EVENTS_PRINTED] if many else result.events:
-            print(f"{event.time:14.10g} s  {event.state:7}  {event.check}")
-        if many:
-            print(
-                f"These are only the first alarms; --json gives all {len(result.events):,} events."
-            )
+        lines = [
+            (e.time, f"{e.state:7}  {e.check}") for e in (result.alarms if many else result.events)
+        ]
+        lines += [(time, f"{'cause':7}  {diagnosis}") for time, diagnosis in result.diagnoses]
+        for time, text in sorted(lines, key=lambda line: line[0])[:_EVENTS_PRINTED]:
+            print(f"{time:14.10g} s  {text}")
+        if many or len(lines) > _EVENTS_PRINTED:
+            print(f"This is only part; --json gives all {len(result.events):,} events.")
 
 
 def evaluate(
@@ -58,19 +60,23 @@ def evaluate(
     if as_json:
         console.print_json(totals)
         return
+    header, isolation = ["log", "fault", "start, s", "delay, s", "first check"], totals["isolation"]
     rows = [
         [found.label.log, found.label.fault, f"{found.label.start:.10g}"]
         + ([quantity(found.delay_s or 0), found.alarm.check] if found.alarm else ["missed", ""])
-        for found in evaluation.detections
+        + ([str(found.diagnosis or "")] if isolation else [])
+        for found in evaluation.isolations
     ]
     if rows:
-        console.print_table(["log", "fault", "start, s", "delay, s", "first check"], rows)
+        console.print_table(header + ["diagnosis"] * bool(isolation), rows)
     delay = totals["median_delay_s"]
     print(
         f"Detected {totals['detected']} of {totals['faults']} faults"
         + ("" if delay is None else f", with a median delay of {delay:g} s")
         + f". Monitored {totals['monitored_share']:.1%} of the time."
     )
+    if isolation and rows:
+        print(f"Named {isolation['named']} of {isolation['labels']} as their labels do.")
     print(evaluation.rate_verdict)
 
 

@@ -107,7 +107,7 @@ void fw_step(fw_monitor_t *monitor, uint32_t tick)
     for (uint32_t i = 0; i < op_count; i++) {
         const fw_op_t *op = &table->ops[i];
         const fw_kind_t *kind = fw_kind(op->opcode);
-        bool runs = (op->enable == (uint16_t)FW_ALWAYS) || (monitor->signals[op->enable] > 0);
+        bool runs = (op->enable == (uint16_t)FW_ALWAYS) || (monitor->signals[op->enable] != 0);
         if (op->period > 1U) {
             runs = is_due(state, op->period) && runs;
             state = &state[1];

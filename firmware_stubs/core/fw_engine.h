@@ -70,6 +70,9 @@ fw_status_t fw_load(fw_monitor_t *monitor, const void *bytes, size_t length, int
 /* Forget all history, faults included. */
 void fw_reset(fw_monitor_t *monitor);
 
+/* Release the faults of latching checks. One whose cause remains is raised again. */
+void fw_clear_latches(fw_monitor_t *monitor);
+
 /* Give a channel its newest sample: the bits of an IEEE 754 binary32, in physical units.
  * NaN and infinity make the channel stale at once. A value past the channel's range is
  * clipped and counted in `saturated`.

@@ -18,6 +18,10 @@ const fw_kind_t *fw_kind(uint16_t opcode)
         BUILT(FW_OP_GUARD, fw_kind_guard),
         BUILT(FW_OP_CUSUM, fw_kind_cusum),
         BUILT(FW_OP_CHECK, fw_kind_check),
+        BUILT(FW_OP_WINDOW, fw_kind_window),
+        BUILT(FW_OP_LOGIC, fw_kind_logic),
+        BUILT(FW_OP_EPISODES, fw_kind_episodes),
+        BUILT(FW_OP_RANK, fw_kind_rank),
     };
     return (opcode < (sizeof kinds / sizeof kinds[0])) ? kinds[opcode] : NULL;
 }

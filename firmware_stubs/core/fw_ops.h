@@ -45,6 +45,10 @@ extern const fw_kind_t fw_kind_rules;
 extern const fw_kind_t fw_kind_guard;
 extern const fw_kind_t fw_kind_cusum;
 extern const fw_kind_t fw_kind_check;
+extern const fw_kind_t fw_kind_window;
+extern const fw_kind_t fw_kind_logic;
+extern const fw_kind_t fw_kind_episodes;
+extern const fw_kind_t fw_kind_rank;
 
 static inline bool fw_has_shape(const fw_op_t *op, uint32_t inputs, uint32_t outputs,
                                 uint64_t param_count, uint32_t state_words)

@@ -51,9 +51,9 @@ static void cusum_run(const fw_call_t *call)
 
 const fw_kind_t fw_kind_cusum = {cusum_is_sound, cusum_run, false, false};
 
-/* Parameters: the ticks to raise, to clear, and to wait for overdue inputs before reading stale;
- * how many of the leading inputs are fast; then for each input a band that it must leave to raise
- * a fault, and a band that it must be back in to clear one.
+/* Parameters: the ticks to raise, to clear (zero latches), and to wait for overdue inputs before
+ * reading stale; how many of the leading inputs are fast; then for each input a band that it must
+ * leave to raise a fault, and a band that it must be back in to clear one.
  * Outputs: the state; the cause, +/-(1 + the input that raised the fault), or zero; and calm,
  * which is zero while a fault from a fast input stands. Slow inputs may be paused by calm, so
  * they hold up the clearing only of a fault that they raised. */
@@ -67,7 +67,7 @@ static bool check_is_sound(const fw_call_t *call)
     const uint32_t inputs = call->op->inputs;
     const uint32_t params = (uint32_t)CHECK_BANDS + ((uint32_t)BAND_STRIDE * inputs);
     return fw_has_shape(call->op, inputs, CHECK_OUTPUTS, params, CHECK_STATE) &&
-           (call->params[CHECK_RAISE_TICKS] >= 1) && (call->params[CHECK_CLEAR_TICKS] >= 1);
+           (call->params[CHECK_RAISE_TICKS] >= 1) && (call->params[CHECK_CLEAR_TICKS] >= 0);
 }
 
 static bool is_fast(const fw_call_t *call, int32_t cause)
@@ -94,6 +94,9 @@ static void debounce(const fw_call_t *call)
 {
     int32_t *state = call->state;
     const bool failed = state[CHECK_CAUSE] != 0;
+    if (failed && (call->params[CHECK_CLEAR_TICKS] == 0)) {
+        return;
+    }
     const int32_t breach = first_breach(call, state[CHECK_CAUSE]);
     const bool disagrees = failed == (breach == 0);
     state[CHECK_COUNT] = disagrees ? (state[CHECK_COUNT] + 1) : 0;
@@ -135,3 +138,18 @@ static void check_run(const fw_call_t *call)
 }
 
 const fw_kind_t fw_kind_check = {check_is_sound, check_run, true, false};
+
+void fw_clear_latches(fw_monitor_t *monitor)
+{
+    const fw_table_t *table = &monitor->table;
+    uint32_t at = 0;
+    for (uint32_t i = 0; i < table->header->ops.count; i++) {
+        const fw_op_t *op = &table->ops[i];
+        at += (op->period > 1U) ? 1U : 0U;
+        if ((op->opcode == (uint16_t)FW_OP_CHECK) &&
+            (table->params[op->params_at + CHECK_CLEAR_TICKS] == 0)) {
+            monitor->state[at + CHECK_CAUSE] = 0;
+        }
+        at += op->state_words;
+    }
+}

@@ -27,7 +27,11 @@ typedef enum {
     FW_OP_RULES,
     FW_OP_GUARD,
     FW_OP_CUSUM,
-    FW_OP_CHECK
+    FW_OP_CHECK,
+    FW_OP_WINDOW,
+    FW_OP_LOGIC,
+    FW_OP_EPISODES,
+    FW_OP_RANK
 } fw_opcode_t;
 
 typedef struct {
@@ -63,7 +67,7 @@ typedef struct {
 typedef struct {
     uint16_t opcode;
     uint16_t period; /* runs every so many ticks; its outputs hold in between */
-    uint16_t enable; /* runs only while this signal is above zero */
+    uint16_t enable; /* rests while this signal is zero; a mark does not stop it */
     uint16_t inputs;
     uint16_t outputs;
     uint16_t state_words;

@@ -1,5 +1,6 @@
 """Runs a log through a bundle, in the same engine that flies."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
@@ -12,6 +13,7 @@ from ground.export.manifest import Manifest
 from ground.export.table import run_chunks
 from ground.logs import Log, Ticks, align, read_log
 from onboard import Bundle, State, read_bundle
+from onboard.diagnosis import Diagnosis
 from onboard.engine import Engine
 from onboard.monitor import STATE_CODES, STATES_BY_CODE
 
@@ -20,6 +22,11 @@ class TimedEvent(NamedTuple):
     time: float
     check: str
     state: State
+
+
+class TimedDiagnosis(NamedTuple):
+    time: float
+    diagnosis: Diagnosis
 
 
 @dataclass(frozen=True)
@@ -36,6 +43,7 @@ class Replay:
     events: list[TimedEvent]
     monitored_ticks: dict[str, int]
     saturated: int
+    diagnoses: Sequence[TimedDiagnosis] = ()
 
     @property
     def alarms(self) -> list[TimedEvent]:
@@ -47,7 +55,7 @@ class Replay:
             "start": self.start,
             "end": self.end,
             "events": [event._asdict() for event in self.events],
-            "diagnoses": [],
+            "diagnoses": [{"time": time, **found.to_json()} for time, found in self.diagnoses],
             "saturated_samples": self.saturated,
         }
 
@@ -72,23 +80,53 @@ class Replayer:
         )
 
     def replay(self, log: Log) -> Replay:
-        ticks, checks = self.align(log), self.bundle.checks
-        before: Ints = np.full((1, len(checks)), STATE_CODES[State.STALE], np.int32)
-        events, monitored = [], np.zeros(len(checks), np.int64)
-        for first, codes in run_chunks(self.engine, ticks.samples, [c.signal for c in checks]):
-            rows, columns = np.nonzero(codes != np.vstack([before, codes[:-1]]))
-            events += [
-                TimedEvent(time, checks[column].name, STATES_BY_CODE[code])
-                for time, column, code in zip(
-                    ticks.time(first + rows).tolist(),
-                    columns.tolist(),
-                    codes[rows, columns].tolist(),
-                    strict=True,
-                )
-            ]
-            watching = (codes == STATE_CODES[State.OK]) | (codes == STATE_CODES[State.FAULT])
+        ticks, checks, diagnoser = self.align(log), self.bundle.checks, self.bundle.diagnoser
+        taps = [*(check.signal for check in checks), *(diagnoser.places if diagnoser else ())]
+        story, monitored = _Story(self.bundle), np.zeros(len(checks), np.int64)
+        before: Ints = np.full((1, len(taps)), -1, np.int32)
+        for first, codes in run_chunks(self.engine, ticks.samples, taps):
+            rows = np.unique(np.flatnonzero(codes != np.vstack([before, codes[:-1]])) // len(taps))
+            for time, row in zip(
+                ticks.time(first + rows).tolist(), codes[rows].tolist(), strict=True
+            ):
+                story.tell(time, row)
+            states = codes[:, : len(checks)]
+            watching = (states == STATE_CODES[State.OK]) | (states == STATE_CODES[State.FAULT])
             monitored += np.count_nonzero(watching, axis=0)
             before = codes[-1:]
         by_check = {check.name: int(n) for check, n in zip(checks, monitored, strict=True)}
         saturated = self.engine.monitor.saturated
-        return Replay(log.name, log.start, log.end, len(ticks), events, by_check, saturated)
+        return Replay(
+            log.name,
+            log.start,
+            log.end,
+            len(ticks),
+            story.events,
+            by_check,
+            saturated,
+            story.diagnoses,
+        )
+
+
+class _Story:
+    """Turns the ticks on which something changed into events and diagnoses."""
+
+    def __init__(self, bundle: Bundle) -> None:
+        self._diagnoser = bundle.diagnoser
+        self._states = {check.name: State.STALE for check in bundle.checks}
+        self._diagnosis: Diagnosis | None = None
+        self.events: list[TimedEvent] = []
+        self.diagnoses: list[TimedDiagnosis] = []
+
+    def tell(self, time: float, codes: list[int]) -> None:
+        """codes: each check's state, and then the diagnoser's places."""
+        for (name, before), code in zip(self._states.items(), codes, strict=False):
+            if STATES_BY_CODE[code] is not before:
+                self._states[name] = STATES_BY_CODE[code]
+                self.events.append(TimedEvent(time, name, STATES_BY_CODE[code]))
+        diagnosis = None
+        if self._diagnoser and State.FAULT in self._states.values():
+            diagnosis = self._diagnoser.read(codes[len(self._states) :])
+            if diagnosis != self._diagnosis:
+                self.diagnoses.append(TimedDiagnosis(time, diagnosis))
+        self._diagnosis = diagnosis

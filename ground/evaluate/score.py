@@ -6,6 +6,7 @@ once. Nothing is scored by the tick, which would flatter an alarm that fires at 
 """
 
 import statistics
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -17,8 +18,10 @@ from ground.evaluate.replay import Replay, TimedEvent
 from ground.export.manifest import Manifest
 from ground.logs import Label
 from ground.words import counted, duration, quantity
+from onboard.diagnosis import Diagnosis
 
 LATE_S, MERGE_S = 10, 10
+UNKNOWN, MISSED = "(unknown)", "(missed)"
 
 
 def count_separate(times: Sequence[float]) -> int:
@@ -53,8 +56,17 @@ def judge_rate(alarms: int, hours: float, budget: float) -> str:
 
 @dataclass(frozen=True)
 class Detection:
+    """diagnosis: the last word on it. together: how many faults were present, itself included."""
+
     label: Label
     alarm: TimedEvent | None
+    diagnosis: Diagnosis | None = None
+    together: int = 1
+
+    @property
+    def named(self) -> list[str]:
+        """The likeliest candidates, as many as there were faults."""
+        return self.diagnosis.candidates[: self.together] if self.diagnosis else []
 
     @property
     def delay_s(self) -> float | None:
@@ -63,10 +75,13 @@ class Detection:
 
 @dataclass(frozen=True)
 class LogScore:
+    """detections: one for each labelled event. isolations: one for each label."""
+
     replay: Replay
     detections: list[Detection]
     stray: list[TimedEvent]
     healthy_s: float
+    isolations: list[Detection]
 
     @property
     def false_alarms(self) -> int:
@@ -75,19 +90,26 @@ class LogScore:
 
 def score_log(replay: Replay, labels: Sequence[Label], settle_s: float = 0) -> LogScore:
     """`labels` are this log's. Those with the same start and end are one event."""
-    windows = sorted({(label.start, label.end): label for label in labels}.items())
-    alarms = replay.alarms
-    detections = [
-        Detection(label, next((a for a in alarms if start <= a.time <= end + LATE_S), None))
-        for (start, end), label in windows
-    ]
+    alarms, isolations = replay.alarms, [_judge(replay, label, labels) for label in labels]
+    windows = sorted({(d.label.start, d.label.end): d for d in isolations}.items())
+    detections = [detection for _, detection in windows]
     excused = [(start, min(replay.end, end + max(settle_s, LATE_S))) for (start, end), _ in windows]
     stray = [a for a in alarms if not any(start <= a.time <= end for start, end in excused)]
     healthy_s, covered = replay.end - replay.start, replay.start
     for start, end in excused:
         healthy_s -= max(0, end - max(start, covered))
         covered = max(covered, end)
-    return LogScore(replay, detections, stray, healthy_s)
+    return LogScore(replay, detections, stray, healthy_s, isolations)
+
+
+def _judge(replay: Replay, label: Label, labels: Sequence[Label]) -> Detection:
+    alarm = next((a for a in replay.alarms if label.start <= a.time <= label.end + LATE_S), None)
+    # A diagnosis given during a fault is about it. Failing that, so is the first one after it.
+    until = min([label.end + LATE_S, *(o.start for o in labels if o.start > label.end)])
+    during = [d for time, d in replay.diagnoses if label.start <= time <= label.end]
+    after = [d for time, d in replay.diagnoses if label.end < time <= until]
+    together = len({o.fault for o in labels if o.start <= label.end <= o.end})
+    return Detection(label, alarm, next(iter(during[-1:] + after), None), together)
 
 
 def monitored_share(manifest: Manifest, replays: Sequence[Replay]) -> float:
@@ -107,6 +129,20 @@ class Evaluation:
         return [detection for log in self.logs for detection in log.detections]
 
     @property
+    def isolations(self) -> list[Detection]:
+        return [detection for log in self.logs for detection in log.isolations]
+
+    def confusion(self) -> dict[str, Counter[str]]:
+        """For each labelled fault, how often it was given each name."""
+        table: dict[str, Counter[str]] = {}
+        for found in self.isolations:
+            otherwise = UNKNOWN if found.alarm or found.diagnosis else MISSED
+            fault = found.label.fault
+            given = fault if fault in found.named else next(iter(found.named[-1:]), otherwise)
+            table.setdefault(fault, Counter())[given] += 1
+        return table
+
+    @property
     def false_alarms(self) -> int:
         return sum(log.false_alarms for log in self.logs)
 
@@ -122,6 +158,8 @@ class Evaluation:
     def to_json(self) -> dict[str, Any]:
         delays = [d.delay_s for d in self.detections if d.delay_s is not None]
         replays = [log.replay for log in self.logs]
+        named = sum(found.label.fault in found.named for found in self.isolations)
+        isolation = {"labels": len(self.isolations), "named": named, "confusion": self.confusion()}
         return {
             "faults": len(self.detections),
             "detected": len(delays),
@@ -130,6 +168,7 @@ class Evaluation:
             "healthy_hours": round(self.healthy_hours, 2),
             "monitored_share": round(monitored_share(self.manifest, replays), 4),
             "false_alarms_per_hour_bound": rate_bound(self.false_alarms, self.healthy_hours),
+            "isolation": isolation if self.manifest.diagnoser else None,
             "detections": [
                 {
                     "log": d.label.log,
@@ -137,6 +176,7 @@ class Evaluation:
                     "start": d.label.start,
                     "delay_s": d.delay_s,
                     "check": d.alarm and d.alarm.check,
+                    "candidates": d.diagnosis.candidates if d.diagnosis else [],
                 }
                 for d in self.detections
             ],

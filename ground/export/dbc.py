@@ -80,9 +80,10 @@ def link_dbc(table: Table, reports: Sequence[Report]) -> bytes:
 
 def _report_fields(report: Report) -> list[Signal]:
     names = identifiers((name for name, _ in report.fields), ["Crc", "Counter", *_FLAGS])
-    if report.bits == 2:
-        states = OrderedDict((code, str(state)) for code, state in STATES_BY_CODE.items())
-        return [_field(name, k, 2, choices=states) for k, name in enumerate(names)]
+    meanings = STATES_BY_CODE if report.bits == 2 else dict(enumerate(report.meanings))
+    if meanings:
+        choices = OrderedDict((code, _plain(str(meaning))) for code, meaning in meanings.items())
+        return [_field(name, k, report.bits, choices=choices) for k, name in enumerate(names)]
     return [
         _field(name, k, report.bits, signed=True, scale=s.format.scale, offset=s.format.offset)
         for k, (name, (_, s)) in enumerate(zip(names, report.fields, strict=True))

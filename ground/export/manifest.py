@@ -5,6 +5,7 @@ from pydantic import BaseModel, ValidationError
 from ground.export.program import Format
 from ground.logs import TimeFormat, TimeUnit
 from onboard.bundle import FORMAT_VERSION, MANIFEST, Bundle, damaged
+from onboard.diagnosis import Diagnoser
 
 
 class Trace(BaseModel):
@@ -37,6 +38,7 @@ class Threshold(BaseModel):
     trace: Trace
     low: float | None
     high: float | None
+    calibrated: bool
 
 
 class ModelInfo(BaseModel):
@@ -60,6 +62,8 @@ class CheckInfo(BaseModel):
     measured: Trace
     expected: Trace | None = None
     model: ModelInfo | None = None
+    notes: list[str] = []
+    regions: list[int] = []
 
 
 class HealthyAlarm(BaseModel):
@@ -95,6 +99,7 @@ class Manifest(BaseModel):
     checks: list[CheckInfo]
     calibration: Calibration
     footprint: Footprint
+    diagnoser: Diagnoser | None = None
 
     @classmethod
     def of(cls, bundle: Bundle) -> "Manifest":

@@ -206,7 +206,9 @@ def _longest_wait(program: Program, signals: Sequence[Signal]) -> int:
     sources = program.sources_of(signals)
     age = max(s.max_age_ticks - s.due_age_ticks for s in sources if isinstance(s, Input))
     lines = [s for s in sources if isinstance(s, Op) and s.opcode == lib.FW_OP_DELAY]
-    return min(age + sum(max(line.params) for line in lines), lib.FW_MAX)
+    windows = [s for s in sources if isinstance(s, Op) and s.opcode == lib.FW_OP_WINDOW]
+    longest_window = max((op.params[1] * op.state_words for op in windows), default=0)
+    return min(age + longest_window + sum(max(line.params) for line in lines), lib.FW_MAX)
 
 
 def check(
@@ -216,7 +218,10 @@ def check(
     clear_ticks: int,
     slow_tests: int = 0,
 ) -> Verdict:
-    """The slow tests come last. A fault that one of them raises leaves `calm` on."""
+    """The slow tests come last. A fault that one of them raises leaves `calm` on.
+
+    With no `clear_ticks` a fault latches.
+    """
     signals = [signal for signal, _ in tests]
     params = [raise_ticks, clear_ticks, _longest_wait(program, signals), len(tests) - slow_tests]
     for signal, band in tests:

@@ -102,6 +102,11 @@ class Program:
         self.ops.append(op)
         return op
 
+    def run_last(self, op: Op) -> None:
+        """Move an operation after all others so far, such as the one that enables it."""
+        self.ops.remove(op)
+        self.ops.append(op)
+
     def sources_of(self, signals: Iterable[Signal]) -> set[Input | Op]:
         """Everything that these signals depend on."""
         found: set[Input | Op] = set()

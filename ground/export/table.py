@@ -20,11 +20,12 @@ _CHUNK_VALUES = 1 << 20
 
 @dataclass(frozen=True)
 class Report:
-    """One outgoing frame, with each field's name and signal."""
+    """One outgoing frame, with each field's name and signal, and what its values mean if coded."""
 
     name: str
     fields: Sequence[tuple[str, Signal]]
     bits: int
+    meanings: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -90,7 +91,10 @@ def _sections(table: Table, reports: Sequence[Report]) -> dict[str, Any]:
         for op in table.ops
     ]
     meanings = [f"{channel.name} [{channel.unit}]" for channel in table.inputs]
-    meanings += ["\n".join([report.name, *(n for n, _ in report.fields)]) for report in reports]
+    meanings += [
+        "\n".join([report.name, *(n for n, _ in report.fields), *report.meanings])
+        for report in reports
+    ]
     data_ids = _data_ids(meanings)
     channels = [
         (c.offset, c.exponent, next(data_ids), c.due_age_ticks, c.max_age_ticks)

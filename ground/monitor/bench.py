@@ -1,15 +1,19 @@
 """Where blocks are built: a program under construction, and the data to run it on."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ground.arrays import Floats, Ints, robust_spread, thin
 from ground.export import ops
+from ground.export.manifest import ModelInfo
 from ground.export.program import Program, Signal
 from ground.export.table import assemble, run_chunks
+from ground.models import Regressor
 from ground.monitor.healthy import HealthyData
+from ground.monitor.schema import BlockError
 from ground.words import quantity
 from onboard.engine import Engine
 
@@ -30,6 +34,14 @@ class Term:
         return f"mean({past}, {quantity(self.mean / rate_hz, 's')})" if self.mean else past
 
 
+@dataclass(frozen=True)
+class Learned:
+    """The model behind a feature."""
+
+    model: Regressor
+    info: ModelInfo
+
+
 class Bench:
     """Blocks read their inputs from here, so they are fitted to what the core really outputs.
 
@@ -47,8 +59,9 @@ class Bench:
         self.data, self.held_out, self.seed = data, held_out, seed
         self.rate_hz = data.rate_hz
         self.program = Program()
+        self.learned: dict[Signal, Learned] = {}
         self._terms: dict[Term, Signal] = {}
-        for name, channel in data.channels.items():
+        for name, channel in data.logged.items():
             reaches = [abs(value - channel.centre) for value in (declared or {}).get(name, ())]
             swing = max(channel.swing, max(reaches, default=0) / _DECLARED_HEADROOM)
             ages = channel.due_age_ticks, channel.max_age_ticks
@@ -57,7 +70,20 @@ class Bench:
             )
 
     def signal(self, name: str) -> Signal:
+        """A channel, or a feature, which is built when first asked for."""
+        feature = self.data.channels[name].feature
+        if feature is not None and Term(name) not in self._terms:
+            try:
+                self._terms[Term(name)] = feature.build(self)
+            except (BlockError, ops.RangeError) as error:
+                raise BlockError(f"features.{name}: {error}") from None
         return self._terms[Term(name)]
+
+    def labelled(self) -> "Bench":
+        """The same program, to be read over the logs that have labelled faults."""
+        bench = copy(self)
+        bench.data = replace(self.data, stretches=self.data.labelled)
+        return bench
 
     def term(self, term: Term) -> Signal:
         """Each term is computed once, however many checks use it."""

@@ -1,5 +1,6 @@
 """What every kind of check has in common: its part in training, and how it is armed."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from ground.export.manifest import ModelInfo
 from ground.export.program import Op, Signal
 from ground.monitor.bench import Bench
 from ground.monitor.schema import Seconds, Section
+from onboard.diagnosis import Answer
 
 if TYPE_CHECKING:
     from ground.models import Regressor
@@ -26,7 +28,7 @@ class Statistic:
     """A signal that a check compares with a threshold.
 
     band: its limits, where the user set them. Otherwise they are calibrated, either side of
-    zero and at least `floor` from it.
+    zero: at least `floor` from it, and whatever the budget, at most `ceiling`.
     is_baseline: a filter's output that pauses while another statistic holds the check in fault,
     so that a standing fault is never learned as the new normal. Baselines come last.
     """
@@ -39,6 +41,7 @@ class Statistic:
     one_sided: bool = False
     is_cusum: bool = False
     is_baseline: bool = False
+    ceiling: float = math.inf
 
 
 @dataclass(frozen=True)
@@ -51,14 +54,19 @@ class Draft:
     expected: Signal | None = None
     model: "Regressor | None" = None
     model_info: ModelInfo | None = None
+    notes: Sequence[str] = ()
+    regions: Sequence[int] = ()
 
 
 @dataclass(frozen=True)
 class Armed:
+    """answers: the faults that it can name, each with a signal that is above zero while it does."""
+
     draft: Draft
     bands: list[ops.Band]
     verdict: ops.Verdict
     raise_ticks: int
+    answers: Sequence[tuple[Answer, Signal]] = ()
 
 
 class CheckSpec(Section, ABC):
@@ -67,6 +75,7 @@ class CheckSpec(Section, ABC):
     kind: str
     persistence_s: Seconds | None = None
     clear_s: Seconds | None = None
+    latch: bool = False
     hysteresis: Annotated[float, Field(ge=0, lt=1)] = 0.3
 
     @abstractmethod
@@ -104,7 +113,9 @@ class CheckSpec(Section, ABC):
         clear_ticks = max(1, bench.ticks(self.clear_s, CLEAR_SAMPLES * self.sample_ticks(bench)))
         baselines = [s.signal for s in draft.statistics if s.is_baseline]
         raise_ticks = self.raise_ticks(bench)
-        verdict = ops.check(bench.program, tests, raise_ticks, clear_ticks, len(baselines))
+        verdict = ops.check(
+            bench.program, tests, raise_ticks, 0 if self.latch else clear_ticks, len(baselines)
+        )
         for statistic, band in zip(draft.statistics, bands, strict=True):
             if statistic.is_cusum:
                 ops.cap_cusum(statistic.signal, _CUSUM_CEILING * band.high)

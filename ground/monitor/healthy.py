@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from ground.arrays import Floats, Ints, Mask, runs
 from ground.logs import Label, Log, Ticks, align
 from ground.logs.labels import labels_of
+from ground.monitor.feature import FeatureSpec
 from ground.monitor.schema import ChannelSpec
 from onboard.errors import InputError
 
@@ -36,6 +37,7 @@ class Channel:
     """due_age_ticks: the oldest that a sample gets in the usual run of the logs.
 
     period: ticks between samples, typically. step: the smallest change that it can show.
+    memory_ticks: how far back its value looks. feature: what computes it, if the logs don't.
     """
 
     name: str
@@ -47,15 +49,35 @@ class Channel:
     centre: float
     swing: float
     step: float
+    memory_ticks: int = 0
+    feature: FeatureSpec | None = None
+
+
+@dataclass(frozen=True)
+class Episode:
+    """The rows, in the labelled logs, over which one fault was the only one."""
+
+    fault: str
+    rows: range
 
 
 @dataclass(frozen=True)
 class HealthyData:
-    """Rows number the ticks of all the stretches, end to end."""
+    """Rows number the ticks of all the stretches, end to end.
+
+    channels: those of the logs first, in the samples' order, and then features.
+    labelled: the logs that have faults, whole, for blocks that learn from examples.
+    """
 
     rate_hz: float
     channels: dict[str, Channel]
     stretches: list[Stretch]
+    labelled: list[Stretch] = field(default_factory=list)
+    episodes: list[Episode] = field(default_factory=list)
+
+    @property
+    def logged(self) -> dict[str, Channel]:
+        return {name: c for name, c in self.channels.items() if c.feature is None}
 
     @property
     def rows(self) -> int:
@@ -76,6 +98,11 @@ class HealthyData:
         column = list(self.channels).index(name)
         values = np.concatenate([s.ticks.samples[:, column] for s in self.stretches])
         return values[np.isfinite(values)].astype(np.float64)
+
+    def fault_rows(self, fault: str, settling: int) -> list[Ints]:
+        """Each example of a fault alone, less its first `settling` ticks, as labelled rows."""
+        settled = (episode.rows[settling:] for episode in self.episodes if episode.fault == fault)
+        return [np.arange(rows.start, rows.stop) for rows in settled if rows]
 
     def locate(self, row: int) -> tuple[str, float]:
         stretch = next(stretch for stretch in self.stretches if row < stretch.rows.stop)
@@ -103,11 +130,23 @@ def gather_healthy(
 ) -> HealthyData:
     columns = [spec.column or name for name, spec in channels.items()]
     stretches: list[Stretch] = []
+    labelled: list[Stretch] = []
+    episodes: list[Episode] = []
     rows, paths = 0, []
     for log in logs:
         paths.append(log.path)
         ticks = align(log, columns, rate_hz)
-        for start, stop in runs(_unlabelled(ticks, labels_of(log, labels))):
+        faults = _faults_present(ticks, labels_of(log, labels))
+        count = sum(faults.values(), np.zeros(len(ticks), int))
+        if faults:
+            first = labelled[-1].rows.stop if labelled else 0
+            labelled.append(Stretch(log.name, ticks, first))
+            episodes += [
+                Episode(fault, range(first + start, first + stop))
+                for fault, present in faults.items()
+                for start, stop in runs(present & (count == 1))
+            ]
+        for start, stop in runs(count == 0):
             part = Ticks(ticks.start + start / rate_hz, rate_hz, ticks.samples[start:stop])
             stretches.append(Stretch(log.name, part, rows))
             rows += stop - start
@@ -121,15 +160,15 @@ def gather_healthy(
         name: _describe(name, spec, [s.ticks.samples[:, k] for s in stretches], rate_hz, where)
         for k, (name, spec) in enumerate(channels.items())
     }
-    return HealthyData(rate_hz, described, stretches)
+    return HealthyData(rate_hz, described, stretches, labelled, episodes)
 
 
-def _unlabelled(ticks: Ticks, labels: Sequence[Label]) -> Mask:
+def _faults_present(ticks: Ticks, labels: Sequence[Label]) -> dict[str, Mask]:
     time = ticks.time(np.arange(len(ticks)))
-    healthy = np.ones(len(ticks), bool)
+    faults = {label.fault: np.zeros(len(ticks), bool) for label in labels}
     for label in labels:
-        healthy &= (time < label.start) | (time > label.end)
-    return healthy
+        faults[label.fault] |= (time >= label.start) & (time <= label.end)
+    return faults
 
 
 def _describe(

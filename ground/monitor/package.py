@@ -1,6 +1,7 @@
 """Turns a trained monitor into the members of a bundle."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -12,13 +13,15 @@ from ground.export.manifest import ChannelInfo, CheckInfo, Footprint, Manifest, 
 from ground.export.program import Signal
 from ground.export.table import Report, Table, assemble
 from ground.monitor.check import Armed
+from ground.monitor.isolation import Isolation
 from ground.monitor.train import Trained
 from onboard import bundle
 from onboard._core import lib
+from onboard.diagnosis import Diagnoser
 from onboard.engine import Engine
 from onboard.errors import InputError
 
-_STATE_BITS, _STATES_PER_FRAME = 2, 16
+_FRAME_BITS, _STATE_BITS, _PLACE_BITS = 32, 2, 16
 
 
 def package(trained: Trained) -> dict[str, bytes]:
@@ -50,10 +53,28 @@ def package(trained: Trained) -> dict[str, bytes]:
 
 def _reports(trained: Trained) -> list[Report]:
     states = [(name, armed.verdict.state) for name, armed in trained.checks.items()]
+    reports = _frames("States", states, _STATE_BITS)
+    if trained.isolation:
+        places = [(f"Candidate{k + 1}", place) for k, place in enumerate(trained.isolation.places)]
+        answers = [
+            f"{a.fault}{' intermittent' * a.intermittent}" for a in trained.isolation.answers
+        ]
+        reports += _frames("Diagnosis", places, _PLACE_BITS, ["none", *answers])
+    return reports
+
+
+def _frames(
+    name: str, fields: list[tuple[str, Signal]], bits: int, meanings: Sequence[str] = ()
+) -> list[Report]:
+    count = _FRAME_BITS // bits
     return [
-        Report(f"States{k + 1}", states[first : first + _STATES_PER_FRAME], _STATE_BITS)
-        for k, first in enumerate(range(0, len(states), _STATES_PER_FRAME))
+        Report(f"{name}{k + 1}", fields[first : first + count], bits, meanings)
+        for k, first in enumerate(range(0, len(fields), count))
     ]
+
+
+def _diagnoser(isolation: Isolation, table: Table) -> Diagnoser:
+    return Diagnoser(tuple(map(table.number, isolation.places)), tuple(isolation.answers))
 
 
 def _test_rows(trained: Trained) -> Floats:
@@ -62,7 +83,7 @@ def _test_rows(trained: Trained) -> Floats:
     return np.column_stack(
         [
             values[np.arange(SELF_TEST_ROWS) * len(values) // SELF_TEST_ROWS]
-            for values in map(data.samples, data.channels)
+            for values in map(data.samples, data.logged)
         ]
     )
 
@@ -78,6 +99,7 @@ def _check_info(trained: Trained, table: Table, name: str, armed: Armed) -> Chec
         Threshold(
             name=statistic.name,
             unit=statistic.unit,
+            calibrated=statistic.band is None,
             trace=_trace(table, statistic.signal),
             low=band.low if math.isfinite(band.low) and not statistic.one_sided else None,
             high=band.high if math.isfinite(band.high) else None,
@@ -95,6 +117,8 @@ def _check_info(trained: Trained, table: Table, name: str, armed: Armed) -> Chec
         thresholds=thresholds,
         measured=_trace(table, bench.signal(draft.channel)),
         expected=_trace(table, draft.expected) if draft.expected else None,
+        notes=list(draft.notes),
+        regions=list(draft.regions),
         model=draft.model_info and draft.model_info.model_copy(),
     )
 
@@ -102,7 +126,7 @@ def _check_info(trained: Trained, table: Table, name: str, armed: Armed) -> Chec
 def _manifest(trained: Trained, table: Table, checks: list[CheckInfo]) -> Manifest:
     bench, settings, engine = trained.bench, trained.spec.settings, Engine(table.content)
     channels = []
-    for name, channel in bench.data.channels.items():
+    for name, channel in bench.data.logged.items():
         format = bench.signal(name).format
         channels.append(
             ChannelInfo(
@@ -123,6 +147,7 @@ def _manifest(trained: Trained, table: Table, checks: list[CheckInfo]) -> Manife
         channels=channels,
         checks=checks,
         calibration=trained.calibration,
+        diagnoser=_diagnoser(trained.isolation, table) if trained.isolation else None,
         footprint=Footprint(
             table_bytes=len(table.content),
             memory_bytes=4 * engine.table.memory_words,

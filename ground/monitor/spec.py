@@ -1,7 +1,7 @@
 """Reads monitor.toml. docs/spec.md is its reference."""
 
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -11,8 +11,9 @@ from pydantic_core import ErrorDetails
 
 from ground.export.table import DEFAULT_BASE_ID
 from ground.logs import TimeFormat, TimeUnit
-from ground.monitor.blocks import CHECK_KINDS
+from ground.monitor.blocks import CHECK_KINDS, FEATURE_KINDS
 from ground.monitor.check import CheckSpec
+from ground.monitor.feature import FeatureSpec
 from ground.monitor.schema import ChannelSpec, Positive, Section
 from onboard._core import lib
 from onboard.errors import InputError, closest
@@ -30,6 +31,8 @@ class Settings(Section):
     time_unit: TimeUnit | None = None
     can_base_id: Annotated[int, Field(ge=0, le=lib.FW_MAX_BASE_ID)] = DEFAULT_BASE_ID
     seed: Annotated[int, Field(ge=0, lt=1 << 32)] = 0
+    name_sensors: bool = False
+    features: Annotated[dict[str, dict[str, Any]], Field(max_length=MAX_CHECKS)] = Field(default={})
     channels: Annotated[dict[str, Any], Field(max_length=lib.FW_MAX_CHANNELS)]
     checks: Annotated[dict[str, dict[str, Any]], Field(min_length=1, max_length=MAX_CHECKS)]
 
@@ -40,13 +43,15 @@ class Settings(Section):
 
 @dataclass(frozen=True)
 class Spec:
-    """`channels` holds only those that some check uses."""
+    """`channels` holds only those that some check uses, and `sources` lists them by check."""
 
     path: Path
     text: str
     settings: Settings
     channels: dict[str, ChannelSpec]
+    features: dict[str, FeatureSpec]
     checks: dict[str, CheckSpec]
+    sources: dict[str, list[str]]
 
 
 def read_spec(path: Path) -> Spec:
@@ -68,29 +73,44 @@ def parse_spec(text: str, path: Path = Path("monitor.toml")) -> Spec:
         name: _section(ChannelSpec, table, path, f"channels.{name}.")
         for name, table in settings.channels.items()
     }
-    checks = {name: _check(table, path, name) for name, table in settings.checks.items()}
-    used = set(_channels_used(checks, channels, path))
-    return Spec(path, text, settings, {n: c for n, c in channels.items() if n in used}, checks)
+    features = _blocks(FEATURE_KINDS, settings.features, path, "features")
+    checks = _blocks(CHECK_KINDS, settings.checks, path, "checks")
+    sources: dict[str, list[str]] = {name: [name] for name in channels}
+    for name, feature in features.items():
+        if name in channels:
+            raise InputError(f"{path}: features.{name}: a channel has this name. Rename one.")
+        sources[name] = _sources(feature.channels_used(), sources, f"{path}: features.{name}")
+    behind = {
+        name: _sources(check.channels_used(), sources, f"{path}: checks.{name}")
+        for name, check in checks.items()
+    }
+    used = {channel for names in behind.values() for channel in names}
+    channels = {name: channel for name, channel in channels.items() if name in used}
+    features = {name: f for name, f in features.items() if used.issuperset(sources[name])}
+    return Spec(path, text, settings, channels, features, checks, behind)
 
 
-def _check(table: dict[str, Any], path: Path, name: str) -> CheckSpec:
-    kind = table.get("kind")
-    if not isinstance(kind, str) or kind not in CHECK_KINDS:
-        raise InputError(f"{path}: checks.{name}.kind: give one of {', '.join(CHECK_KINDS)}.")
-    return _section(CHECK_KINDS[kind], table, path, f"checks.{name}.")
+def _blocks(
+    kinds: Mapping[str, type[SectionT]], tables: dict[str, dict[str, Any]], path: Path, group: str
+) -> dict[str, SectionT]:
+    blocks = {}
+    for name, table in tables.items():
+        kind = table.get("kind")
+        if not isinstance(kind, str) or kind not in kinds:
+            raise InputError(f"{path}: {group}.{name}.kind: give one of {', '.join(kinds)}.")
+        blocks[name] = _section(kinds[kind], table, path, f"{group}.{name}.")
+    return blocks
 
 
-def _channels_used(
-    checks: dict[str, CheckSpec], channels: dict[str, ChannelSpec], path: Path
-) -> Iterator[str]:
-    for name, check in checks.items():
-        for channel in check.channels_used():
-            if channel not in channels:
-                raise InputError(
-                    f'{path}: checks.{name}: no channel "{channel}". {closest(channel, channels)};'
-                    " correct the name, or add it under [channels]."
-                )
-            yield channel
+def _sources(names: list[str], known: Mapping[str, list[str]], place: str) -> list[str]:
+    """The logged channels behind some channels and features."""
+    for name in names:
+        if name not in known:
+            raise InputError(
+                f'{place}: no channel "{name}". {closest(name, known)}; correct the name, or add'
+                " it under [channels]."
+            )
+    return list(dict.fromkeys(source for name in names for source in known[name]))
 
 
 def _section(kind: type[SectionT], table: Any, path: Path, prefix: str) -> SectionT:

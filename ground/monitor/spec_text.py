@@ -24,6 +24,7 @@ def spec_text(proposal: Proposal, time_format: TimeFormat) -> str:
         *_comment(f"Proposed by `faultwing init` from {duration(data.hours)} of {_list(logs, 3)}."),
         _pair("rate_hz", data.rate_hz),
         _pair("false_alarms_per_hour", DEFAULT_FALSE_ALARMS_PER_HOUR) + "  # for the whole monitor",
+        "name_sensors = true  # with each alarm, say which channels best explain it",
         *([_pair("time_column", time_format.column)] if time_format.column else []),
         *([_pair("time_unit", time_format.unit)] if time_format.unit else []),
         "",

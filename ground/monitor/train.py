@@ -21,6 +21,7 @@ from ground.monitor import tails
 from ground.monitor.bench import Bench
 from ground.monitor.check import Armed, CheckSpec, Draft
 from ground.monitor.healthy import HealthyData, gather_healthy
+from ground.monitor.isolation import Isolation, isolate
 from ground.monitor.schema import BlockError
 from ground.monitor.spec import Spec
 from onboard._core import lib
@@ -38,6 +39,7 @@ class Trained:
     bench: Bench
     checks: dict[str, Armed]
     calibration: Calibration
+    isolation: Isolation | None
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,11 @@ def train(
     progress: Progress = lambda *_: None,
 ) -> Trained:
     data = gather_healthy(logs, spec.channels, spec.settings.rate_hz, labels)
+    for name, feature in spec.features.items():
+        try:
+            data.channels[name] = feature.describe(name, data.channels, data.rate_hz)
+        except BlockError as error:
+            raise InputError(f"{spec.path}: features.{name}: {error}.") from None
     with one_thread():
         return _Trainer(spec, data, progress).train()
 
@@ -71,7 +78,10 @@ class _Trainer:
         folds = [self._build(self._bench(fold)) for fold in self._data.folds()]
         thresholds = self._calibrate(final, folds)
         calibration = self._count_alarms(folds, thresholds)
-        return Trained(self._spec, final.bench, self._arm(final, thresholds), calibration)
+        checks, spec = self._arm(final, thresholds), self._spec
+        plain = {name: spec.sources[name] for name, armed in checks.items() if not armed.answers}
+        isolation = isolate(final.bench, checks, plain if spec.settings.name_sensors else {})
+        return Trained(spec, final.bench, checks, calibration, isolation)
 
     @contextmanager
     def _step(self, doing: str, name: str) -> Iterator[None]:
@@ -131,7 +141,7 @@ class _Trainer:
                 # A sum grows with both the height of an excursion and its length.
                 power = tails.TAIL_POWER / (2 if statistic.is_cusum else 1)
                 level = tails.threshold(values, persistence, alarms * seen, upset, power)
-                thresholds[statistic.name] = max(level, statistic.floor)
+                thresholds[statistic.name] = min(max(level, statistic.floor), statistic.ceiling)
         return thresholds
 
     def _arm(self, build: _Build, thresholds: Thresholds) -> dict[str, Armed]:

@@ -22,7 +22,11 @@ def threshold_text(threshold: Threshold) -> str:
 
 
 def trigger_text(check: CheckInfo) -> str:
-    tests = ", or ".join(map(threshold_text, check.thresholds))
+    tests = (", " if check.kind == "matrix" else ", or ").join(
+        map(threshold_text, check.thresholds)
+    )
+    if check.kind == "matrix":
+        return f"a row matches for {quantity(check.persistence_s, 's', 3)}; the tests are {tests}"
     return f"{tests}, for {quantity(check.persistence_s, 's', 3)}"
 
 
@@ -65,6 +69,7 @@ def bundle_lines(manifest: Manifest, rules: bool = True) -> Iterator[str]:
         if check.model:
             yield f"  model: {model_text(check)}"
             yield from (f"    {rule}" for rule in check.model.rules if rules)
+        yield from (f"  {note}" for note in check.notes)
     yield ""
     yield footprint_text(manifest)
     yield from calibration_lines(manifest)

@@ -1,6 +1,7 @@
 """The HTML report of a replay or an evaluation. It opens offline and runs no script."""
 
 import base64
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,17 +13,22 @@ from ground.evaluate.score import Evaluation, LogScore
 from ground.export.manifest import CheckInfo
 from ground.report import explain
 from ground.report.plots import plot_log
-from ground.words import quantity
+from ground.words import duration, quantity
 from onboard.files import write_whole
 
 MAX_PLOTTED_LOGS, MAX_CLOSE_UPS, MAX_ALARMS_LISTED = 12, 3, 100
+MAX_DIAGNOSES_LISTED = 20
 _STATE_ROWS, _CLOSE_UP_CHECKS = 24, 3
 _CLOSE_UP_TICKS = 150
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("ground.report"), autoescape=True, undefined=jinja2.StrictUndefined
 )
-_TEMPLATES.filters |= {"quantity": quantity, "seconds": lambda value: f"{value:.10g}"}
+_TEMPLATES.filters |= {
+    "quantity": quantity,
+    "duration": duration,
+    "seconds": lambda value: f"{value:.10g}",
+}
 
 
 @dataclass(frozen=True)
@@ -38,6 +44,9 @@ def write_report(
     pictures = {
         k: list(_pictures(replayer, logs[k], evaluation.logs[k])) for k in _to_plot(evaluation.logs)
     }
+    confusion = evaluation.confusion()
+    faults = sorted(confusion, key=_natural)
+    given = {name for names in confusion.values() for name in names}
     page = _TEMPLATES.get_template("report.html").render(
         bundle=replayer.bundle.path.name,
         manifest=replayer.manifest,
@@ -46,26 +55,35 @@ def write_report(
         labelled=labelled,
         pictures=pictures,
         explain=explain,
+        faults_labelled=faults,
+        names_given=[*faults, *sorted(given - set(faults), key=_natural)],
+        most_diagnoses=MAX_DIAGNOSES_LISTED,
         most_alarms=MAX_ALARMS_LISTED,
     )
     write_whole(path, page.encode())
 
 
+def _natural(name: str) -> str:
+    """Sorts F2 before F10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), name)
+
+
 def _to_plot(scores: Sequence[LogScore]) -> list[int]:
-    """Logs with a miss or a false alarm come first, then one for each kind of fault."""
+    """Logs with a miss or a false alarm come first, then those with several faults, then
+    one for each kind of fault."""
     seen: set[str] = set()
     ranks = []
     for score in scores:
         faults = {detection.label.fault for detection in score.detections}
         went_wrong = bool(score.stray) or any(d.alarm is None for d in score.detections)
-        ranks.append((not went_wrong, faults <= seen))
-        seen |= faults
+        ranks.append((not went_wrong, len(score.isolations) < 2, faults <= seen))
+        seen |= faults if len(faults) == 1 else set()
     return sorted(sorted(range(len(scores)), key=ranks.__getitem__)[:MAX_PLOTTED_LOGS])
 
 
 def _pictures(replayer: Replayer, path: Path, score: LogScore) -> Iterator[Picture]:
     ticks, replay = replayer.align(replayer.read(path)), score.replay
-    labels = [detection.label for detection in score.detections]
+    labels = [detection.label for detection in score.isolations]
 
     def picture(caption: str, span: tuple[float, float], most: int) -> Picture:
         checks = _alarmed_first(replayer.manifest.checks, score, span)[:most]

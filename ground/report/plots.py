@@ -18,13 +18,15 @@ from ground.export.manifest import CheckInfo, Threshold, Trace
 from ground.export.table import run_chunks
 from ground.logs import Label, Ticks
 from onboard import State
+from onboard._core import lib
 from onboard.monitor import STATE_CODES
 
 MAX_PLOTTED_CHECKS = 4
 _POINTS = 1600
 _STATE_COLOURS = {State.STALE: "#b8bec6", State.OUTSIDE: "#e9b949", State.FAULT: "#c62828"}
 _OK_COLOUR, _LABEL_COLOUR = "#cfe8d5", "#7b52ab"
-_TEST_COLOURS = ["#1f5fa8", "#00897b", "#8d6e63"]
+_TEST_COLOURS = ["#1f5fa8", "#00897b", "#8d6e63", "#ad1457", "#ef6c00"]
+_ALL_NAMED = 3
 _LEGEND: dict[str, Any] = {
     "loc": "center left",
     "bbox_to_anchor": (1, 0.5),
@@ -148,32 +150,56 @@ def _draw_states(
 
 def _draw_signal(panel: Axes, window: _Window, check: CheckInfo) -> None:
     for trace, name, colour in [
-        (check.measured, "measured", "#263238"),
+        (check.measured, "score" if check.regions else "measured", "#263238"),
         (check.expected, "expected", "#f57c00"),
     ]:
         if trace is not None:
             line = _envelope(window.time, window.values(trace))
             panel.plot(*line, color=colour, linewidth=0.7, alpha=0.85, label=name)
+    if check.regions:
+        _draw_regions(panel, window, check)
     panel.set_ylabel(_short(check.channel) + (f", {check.unit}" if check.unit else ""))
     panel.legend(title=_short(check.name), **_LEGEND)
 
 
+def _draw_regions(panel: Axes, window: _Window, check: CheckInfo) -> None:
+    regions = range(min(check.regions), max([*check.regions, _top_region(window, check)]) + 1)
+    for region in regions[::2]:
+        panel.axhspan(region - 0.5, region + 0.5, color="#000000", alpha=0.05, linewidth=0)
+    panel.set_yticks(regions)
+    undefined = window.counts[check.measured.signal] == lib.FW_MARK_OUTSIDE
+    for k, (start, stop) in enumerate(runs(undefined)[:_POINTS]):
+        span, label = (window.time[start], window.time[stop - 1]), None if k else "undefined"
+        panel.axvspan(*span, alpha=0.5, color=_STATE_COLOURS[State.OUTSIDE], label=label)
+
+
+def _top_region(window: _Window, check: CheckInfo) -> int:
+    return round(float(np.nan_to_num(window.values(check.measured), nan=-1e3).max()))
+
+
 def _draw_tests(panel: Axes, window: _Window, check: CheckInfo) -> None:
-    for k, threshold in enumerate(check.thresholds):
-        share = np.clip(_share_of_threshold(window.values(threshold.trace), threshold), -2, 2)
-        colour = _TEST_COLOURS[k % len(_TEST_COLOURS)]
-        panel.plot(
-            *_envelope(window.time, share), color=colour, linewidth=0.7, label=threshold.name
-        )
+    shares = [_share_of_threshold(window.values(t.trace), t) for t in check.thresholds]
+    # Of many tests, only those that fail get a colour and a name.
+    failing = [k for k, share in enumerate(shares) if (np.abs(share) > 1).any()]
+    named = range(len(shares)) if len(shares) <= _ALL_NAMED else failing
+    colours = dict(zip(named, _TEST_COLOURS, strict=False))
+    for k in sorted(range(len(shares)), key=lambda k: k in colours):
+        line = _envelope(window.time, np.clip(shares[k], -2, 2))
+        name = _short(check.thresholds[k].name) if k in colours else None
+        panel.plot(*line, color=colours.get(k, "#c3c9d0"), linewidth=0.7, label=name)
     for limit in (-1, 1):
         panel.axhline(limit, color=_STATE_COLOURS[State.FAULT], linewidth=0.7, linestyle="--")
     panel.set(ylim=(-2.1, 2.1), yticks=[-1, 0, 1], ylabel="/ threshold")
-    panel.legend(**_LEGEND)
+    if colours:
+        panel.legend(labelspacing=0.15, **_LEGEND)
 
 
 def _share_of_threshold(values: Floats, threshold: Threshold) -> Floats:
-    """Scaled so that the limits lie at -1 and 1. A lone limit faces the values' far extreme."""
+    """Scaled so that the limits lie at -1 and 1. A lone limit faces the values' far extreme,
+    unless it was calibrated, and so counts from zero."""
     low, high = threshold.low, threshold.high
+    if low is None and high is not None and threshold.calibrated:
+        return np.maximum(values / high, -1)
     if low is None or high is None:
         limit = high if low is None else low
         assert limit is not None

@@ -229,4 +229,4 @@ def test_period_and_enable_hold_the_output():
     slow, gated = (ops.guard(program, value, [(value, 0, 99)]) for _ in range(2))
     slow.source.period, gated.source.enable = 3, switch
     got = run_counts(program, [slow, gated], [[1, 0], [2, 1], [3, 0], [4, NAN], [5, 1]])
-    assert got.T.tolist() == [[1, 1, 1, 4, 4], [STALE, 2, 2, 2, 5]]
+    assert got.T.tolist() == [[1, 1, 1, 4, 4], [STALE, 2, 2, 4, 5]]

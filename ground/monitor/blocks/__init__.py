@@ -2,11 +2,21 @@
 
 from ground.monitor.blocks.frozen import FrozenCheck
 from ground.monitor.blocks.limit import LimitCheck
+from ground.monitor.blocks.matrix import MatrixCheck
 from ground.monitor.blocks.residual import ResidualCheck
+from ground.monitor.blocks.score import ScoreFeature
+from ground.monitor.blocks.window import WindowFeature
 from ground.monitor.check import CheckSpec
+from ground.monitor.feature import FeatureSpec
 
 CHECK_KINDS: dict[str, type[CheckSpec]] = {
     "residual": ResidualCheck,
     "limit": LimitCheck,
     "frozen": FrozenCheck,
+    "matrix": MatrixCheck,
+}
+FEATURE_KINDS: dict[str, type[FeatureSpec]] = {
+    "mean": WindowFeature,
+    "rms": WindowFeature,
+    "score": ScoreFeature,
 }
