@@ -5,6 +5,7 @@ import select
 import tty
 from collections.abc import Iterator
 
+from onboard._core import lib
 from onboard.ports import POLL_S, Frame, Line, fill_frame, frame_data, new_frame
 
 
@@ -18,9 +19,9 @@ class Pty:
         self.device = os.ttyname(self._slave)
         self._unsent = b""
 
-    def read(self) -> bytes:
+    def read(self, wait_s: float = POLL_S) -> bytes:
         writing = [self._master] if self._unsent else []
-        readable, writable, _ = select.select([self._master], writing, [], POLL_S)
+        readable, writable, _ = select.select([self._master], writing, [], wait_s)
         if writable:
             self.write(b"")
         return os.read(self._master, 1 << 16) if readable else b""
@@ -51,9 +52,9 @@ class SlcanAdapter:
         self._outgoing: list[bytes] = []
         self.malformed = 0
 
-    def receive(self) -> Iterator[Frame]:
+    def receive(self, wait_s: float = POLL_S) -> Iterator[Frame]:
         if b"\r" not in self._incoming:
-            self._incoming += self._line.read()
+            self._incoming += self._line.read(wait_s)
         while b"\r" in self._incoming:
             command, _, self._incoming = self._incoming.partition(b"\r")
             if not command.startswith(b"t"):
@@ -67,7 +68,10 @@ class SlcanAdapter:
 
     def send(self, frame: Frame) -> None:
         data = frame_data(frame).hex().upper().encode()
-        self._outgoing.append(b"t%03X%d%s\r" % (frame.id, frame.length, data))
+        head = b"T%08X" if frame.id & lib.FW_EXTENDED else b"t%03X"
+        self._outgoing.append(
+            head % (frame.id & ~lib.FW_EXTENDED) + b"%d%s\r" % (frame.length, data)
+        )
 
     def flush(self) -> None:
         self._line.write(b"".join(self._outgoing))

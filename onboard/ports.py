@@ -1,5 +1,6 @@
 """Carries frames over a serial line or a CAN bus. Each library is imported only when used."""
 
+import sys
 from collections.abc import Iterator, Mapping
 from typing import Any, Protocol, TypeAlias
 
@@ -10,6 +11,7 @@ Frame: TypeAlias = Any  # a pointer to the core's fw_frame_t
 
 DEFAULT_BAUD = 115_200
 POLL_S = 0.05
+_SO_MEMINFO, _MEMINFO_BYTES = 55, 36  # Linux's socket statistics, which end with the drops
 
 
 def new_frame() -> Frame:
@@ -32,8 +34,8 @@ class Port(Protocol):
     def malformed(self) -> int:
         """How often what arrived was not a frame at all."""
 
-    def receive(self) -> Iterator[Frame]:
-        """Frames that have come, waiting at most POLL_S. Each is valid until the next."""
+    def receive(self, wait_s: float = POLL_S) -> Iterator[Frame]:
+        """Frames that have come, waiting at most so long. Each is valid until the next."""
 
     def send(self, frame: Frame) -> None:
         """Send a frame, by the next flush at the latest."""
@@ -46,8 +48,8 @@ class Port(Protocol):
 class Line(Protocol):
     """A stream of bytes."""
 
-    def read(self) -> bytes:
-        """Whatever has come, waiting at most POLL_S."""
+    def read(self, wait_s: float = POLL_S) -> bytes:
+        """Whatever has come, waiting at most so long."""
 
     def write(self, data: bytes) -> None: ...
 
@@ -65,7 +67,9 @@ class SerialLine:
                 f"{url}: can't open it ({error}). Give a serial device or a pyserial URL."
             ) from None
 
-    def read(self) -> bytes:
+    def read(self, wait_s: float = POLL_S) -> bytes:
+        if wait_s != self._serial.timeout:  # setting it reconfigures the device
+            self._serial.timeout = wait_s
         first = self._serial.read(1)
         return first + self._serial.read(self._serial.in_waiting)
 
@@ -90,9 +94,9 @@ class SerialPort:
     def malformed(self) -> int:
         return self._decoder.malformed
 
-    def receive(self) -> Iterator[Frame]:
+    def receive(self, wait_s: float = POLL_S) -> Iterator[Frame]:
         if self._at[0] == len(self._incoming):
-            self._incoming, self._at[0] = self._line.read(), 0
+            self._incoming, self._at[0] = self._line.read(wait_s), 0
         data = self._incoming
         while lib.fw_serial_decode(self._decoder, data, len(data), self._at, self._frame):
             yield self._frame
@@ -127,18 +131,30 @@ class CanPort:
         self._frame = new_frame()
         self.malformed = 0
 
-    def receive(self) -> Iterator[Frame]:
+    @property
+    def overruns(self) -> int:
+        """Frames that SocketCAN dropped, in silence, because they weren't read in time."""
+        if type(self._bus).__name__ != "SocketcanBus":
+            return 0
+        import socket
+
+        ours: socket.socket = vars(self._bus)["socket"]
+        statistics = ours.getsockopt(socket.SOL_SOCKET, _SO_MEMINFO, _MEMINFO_BYTES)
+        return int.from_bytes(statistics[-4:], sys.byteorder)
+
+    def receive(self, wait_s: float = POLL_S) -> Iterator[Frame]:
         try:
-            message = self._bus.recv(POLL_S)
+            message = self._bus.recv(wait_s)
         except (self._can.CanError, ValueError, IndexError) as error:
             self._recover(error)
             return
-        if message is None or message.is_extended_id or message.is_remote_frame:
+        if message is None or message.is_remote_frame:
             return
-        if message.is_error_frame:
+        if message.is_error_frame or message.dlc != len(message.data):
             self.malformed += 1
             return
-        fill_frame(self._frame, message.arbitration_id, message.data)
+        extended = lib.FW_EXTENDED if message.is_extended_id else 0
+        fill_frame(self._frame, message.arbitration_id | extended, message.data)
         yield self._frame
 
     def _recover(self, error: Exception) -> None:
@@ -151,7 +167,9 @@ class CanPort:
 
     def send(self, frame: Frame) -> None:
         message = self._can.Message(
-            arbitration_id=frame.id, is_extended_id=False, data=frame_data(frame)
+            arbitration_id=frame.id & ~lib.FW_EXTENDED,
+            is_extended_id=bool(frame.id & lib.FW_EXTENDED),
+            data=frame_data(frame),
         )
         try:
             self._bus.send(message)

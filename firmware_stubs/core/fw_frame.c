@@ -86,6 +86,7 @@ static bool unstuff(uint8_t *bytes, fw_frame_t *frame)
     }
     frame->id = read_little(&bytes[1], ID_BYTES);
     frame->length = FW_FRAME_BYTES;
+    frame->from_serial = true;
     for (uint32_t i = 0; i < (uint32_t)FW_FRAME_BYTES; i++) {
         frame->data[i] = bytes[1U + ID_BYTES + i];
     }

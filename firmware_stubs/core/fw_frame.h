@@ -11,11 +11,14 @@
 #include <stdint.h>
 
 enum { FW_FRAME_BYTES = 8, FW_SERIAL_BYTES = 12 };
+enum { FW_EXTENDED = 0x20000000 };
 
+/* Start it zeroed. */
 typedef struct {
-    uint32_t id;
-    uint8_t length; /* as received; anything but FW_FRAME_BYTES is refused */
+    uint32_t id;    /* plus FW_EXTENDED if it has 29 bits */
+    uint8_t length; /* as received, even if `data` holds only the start */
     uint8_t data[FW_FRAME_BYTES];
+    bool from_serial; /* so no CAN controller has checked it */
 } fw_frame_t;
 
 typedef struct {

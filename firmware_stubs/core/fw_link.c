@@ -1,5 +1,7 @@
 #include "fw_link.h"
 
+#include "fw_bus.h"
+
 enum { NEVER_SEEN = 256, FURTHEST_AHEAD = 127, NO_REPLY = 0, STATE_BITS = 2 };
 
 fw_status_t fw_link_open(fw_link_t *link, fw_monitor_t *monitor, uint16_t *counters, size_t count)
@@ -68,6 +70,14 @@ void fw_link_step(fw_link_t *link, uint32_t tick)
     link->saturated_seen = saturated;
 }
 
+void fw_link_elapsed(fw_link_t *link, uint32_t nanoseconds)
+{
+    if (link->timed && (link->next_id == (uint32_t)FW_ID_TICK)) {
+        link->elapsed_ns = nanoseconds;
+        link->next_id = FW_ID_ELAPSED;
+    }
+}
+
 void fw_link_silence(fw_link_t *link) { start_reply(link, FW_ID_TICK, FW_FLAG_SILENT); }
 
 fw_reply_t fw_link_receive(fw_link_t *link, const fw_frame_t *frame)
@@ -86,11 +96,15 @@ fw_reply_t fw_link_receive(fw_link_t *link, const fw_frame_t *frame)
         }
     } else if (id == (uint32_t)FW_ID_HELLO) {
         if (accept(link, frame, FW_ID_HELLO, NULL, &payload)) {
+            link->timed = (payload.word & (uint32_t)FW_HELLO_TIMED) != 0U;
             start_reply(link, FW_ID_IDENTITY, 0);
             return FW_REPLY_IDENTITY;
         }
     } else {
-        link->counts.foreign++;
+        const fw_heard_t heard = fw_bus_receive(link->monitor, frame);
+        link->counts.accepted += (heard == FW_BUS_TAKEN) ? 1U : 0U;
+        link->counts.corrupt += (heard == FW_BUS_WRONG_LENGTH) ? 1U : 0U;
+        link->counts.foreign += (heard == FW_BUS_UNKNOWN) ? 1U : 0U;
     }
     return FW_REPLY_NONE;
 }
@@ -131,6 +145,9 @@ bool fw_link_reply(fw_link_t *link, fw_frame_t *frame)
         payload.counter = link->identity_replies;
         link->identity_replies++;
         link->next_id = NO_REPLY;
+    } else if (id == (uint32_t)FW_ID_ELAPSED) {
+        payload.word = link->elapsed_ns;
+        link->next_id = FW_ID_TICK;
     } else if (id == (uint32_t)FW_ID_DIGEST) {
         payload.word = fw_digest(link->monitor);
         link->tick_replies++;

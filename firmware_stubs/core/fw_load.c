@@ -1,4 +1,5 @@
 /* The loader: nothing in a table is trusted until it has passed here. */
+#include "fw_bus.h"
 #include "fw_ops.h"
 
 enum { CRC_FROM = 16 };
@@ -55,8 +56,10 @@ static bool find_sections(fw_table_t *view)
     view->params = find(header, &header->params, sizeof *view->params);
     view->wires = find(header, &header->wires, sizeof *view->wires);
     view->weights = find(header, &header->weights, sizeof *view->weights);
+    view->fields = find(header, &header->fields, sizeof *view->fields);
     return (view->channels != NULL) && (view->ops != NULL) && (view->reports != NULL) &&
-           (view->params != NULL) && (view->wires != NULL) && (view->weights != NULL);
+           (view->params != NULL) && (view->wires != NULL) && (view->weights != NULL) &&
+           (view->fields != NULL);
 }
 
 static bool channels_are_sound(const fw_table_t *view)
@@ -155,7 +158,7 @@ fw_status_t fw_inspect(fw_table_t *view, const void *bytes, size_t length)
     if ((status == FW_OK) && !(wiring_is_sound(view) && link_is_sound(view))) {
         status = FW_BAD_TABLE;
     }
-    return status;
+    return (status == FW_OK) ? fw_bus_check(view) : status;
 }
 
 fw_status_t fw_load(fw_monitor_t *monitor, const void *bytes, size_t length, int32_t *memory,

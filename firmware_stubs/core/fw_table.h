@@ -9,6 +9,7 @@ enum {
     FW_TABLE_VERSION = 1,
     FW_MAX_CHANNELS = 512,
     FW_MAX_REPORTS = 110,
+    FW_MAX_FIELDS = 1024,
     FW_MAX_SIGNALS = 65535,
     FW_MAX_STATE_WORDS = 16777216,
     FW_MAX_BASE_ID = 0x580,
@@ -51,6 +52,7 @@ typedef struct {
     fw_section_t params;   /* int32_t */
     fw_section_t wires;    /* uint16_t signal numbers: each operation's inputs, then reports' */
     fw_section_t weights;  /* int16_t */
+    fw_section_t fields;   /* fw_field_t */
 } fw_header_t;
 
 /* counts = round(value * 2^exponent) - offset */
@@ -85,6 +87,28 @@ typedef struct {
     uint8_t bits;
 } fw_report_t;
 
+typedef enum { FW_BITS_UNSIGNED = 0, FW_BITS_SIGNED, FW_BITS_FLOAT } fw_bits_type_t;
+
+/* A run of bits in a message's 8 bytes, once those are read as one number in this byte order. */
+typedef struct {
+    uint8_t lowest;
+    uint8_t count;
+    uint8_t big_endian;
+    uint8_t type; /* fw_bits_type_t */
+} fw_bits_t;
+
+/* A channel in one of the vehicle's own CAN messages: sample = value * scale + offset. */
+typedef struct {
+    uint32_t id; /* as in fw_frame_t */
+    uint16_t channel;
+    uint16_t length; /* the message's bytes */
+    fw_bits_t value;
+    fw_bits_t selector; /* the multiplexer; no bits if there is none */
+    uint32_t selected;  /* what it reads when the message carries this channel */
+    uint32_t scale[2];  /* the bits of a binary64, low half first */
+    uint32_t offset[2];
+} fw_field_t;
+
 /* A checked table, with its sections found. */
 typedef struct {
     const fw_header_t *header;
@@ -94,6 +118,7 @@ typedef struct {
     const int32_t *params;
     const uint16_t *wires;
     const int16_t *weights;
+    const fw_field_t *fields;
     uint32_t signal_count;
     uint32_t operand_words;
     uint32_t state_words;

@@ -64,7 +64,8 @@ def link_dbc(table: Table, reports: Sequence[Report]) -> bytes:
         messages.append(message(k, f"In_{name}", [value], note, view.channels[k].data_id))
     for offset, name, word, note in [
         (lib.FW_ID_SYNC, "Sync", "Tick", "Runs this tick on the samples so far."),
-        (lib.FW_ID_HELLO, "Hello", "Unused", "Asks for Identity."),
+        (lib.FW_ID_HELLO, "Hello", "Timed", "Asks for Identity, and with 1 for Elapsed too."),
+        (lib.FW_ID_ELAPSED, "Elapsed", "Nanoseconds", "How long this tick took."),
         (lib.FW_ID_IDENTITY, "Identity", "TableCrc", "Names the running table."),
         (lib.FW_ID_TICK, "Reply", "Tick", "Opens the reply to a tick."),
         (lib.FW_ID_DIGEST, "Digest", "Hash", "Closes the reply, with a hash of every signal."),

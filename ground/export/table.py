@@ -4,7 +4,7 @@ import binascii
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,6 +12,9 @@ from ground.arrays import Floats, Ints
 from ground.export.program import Input, Op, Program, Signal
 from onboard._core import ffi, lib
 from onboard.engine import Engine
+
+if TYPE_CHECKING:
+    from ground.export.bus import Field
 
 DEFAULT_BASE_ID = 0x400
 _CRC_END = ffi.offsetof("fw_header_t", "base_id")
@@ -44,6 +47,7 @@ def assemble(
     wanted: Sequence[Signal],
     reports: Sequence[Report] = (),
     base_id: int = DEFAULT_BASE_ID,
+    fields: Sequence["Field"] = (),
 ) -> Table:
     """A table with only what the wanted and reported signals depend on."""
     needed = program.sources_of([*wanted, *(s for r in reports for _, s in r.fields)])
@@ -57,7 +61,10 @@ def assemble(
     if count > lib.FW_MAX_SIGNALS:
         raise OverflowError(f"{count} signals are over the limit of {lib.FW_MAX_SIGNALS}")
     layout = Table(b"", inputs, ops, first_signals)
-    return Table(_seal(_sections(layout, reports), base_id), inputs, ops, first_signals)
+    numbers = {channel.name: k for k, channel in enumerate(inputs)}
+    records = [field.record(numbers[field.channel]) for field in fields]
+    sections = _sections(layout, reports) | {"fields": ffi.new("fw_field_t[]", records)}
+    return Table(_seal(sections, base_id), inputs, ops, first_signals)
 
 
 class _Pool:

@@ -29,7 +29,8 @@ def package(trained: Trained) -> dict[str, bytes]:
     reports = _reports(trained)
     channels = [bench.signal(name) for name in spec.channels]
     try:
-        table = assemble(bench.program, channels, reports, spec.settings.can_base_id)
+        base_id = spec.settings.can_base_id
+        table = assemble(bench.program, channels, reports, base_id, spec.bus_fields())
     except OverflowError as error:
         raise InputError(f"{spec.path}: {error}. Use fewer checks, or smaller models.") from None
     graphs, checks = {}, []

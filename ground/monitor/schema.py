@@ -18,6 +18,7 @@ class ChannelSpec(Section):
     column: str | None = None
     unit: str = ""
     max_age_s: Seconds | None = None
+    signal: str | None = None
 
 
 class BlockError(Exception):

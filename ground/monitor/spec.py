@@ -9,6 +9,7 @@ from typing import Annotated, Any, TypeVar
 from pydantic import Field, ValidationError
 from pydantic_core import ErrorDetails
 
+from ground.export import bus
 from ground.export.table import DEFAULT_BASE_ID
 from ground.logs import TimeFormat, TimeUnit
 from ground.monitor.blocks import CHECK_KINDS, FEATURE_KINDS
@@ -30,6 +31,7 @@ class Settings(Section):
     time_column: str | None = None
     time_unit: TimeUnit | None = None
     can_base_id: Annotated[int, Field(ge=0, le=lib.FW_MAX_BASE_ID)] = DEFAULT_BASE_ID
+    dbc: str | None = None
     seed: Annotated[int, Field(ge=0, lt=1 << 32)] = 0
     name_sensors: bool = False
     features: Annotated[dict[str, dict[str, Any]], Field(max_length=MAX_CHECKS)] = Field(default={})
@@ -52,6 +54,10 @@ class Spec:
     features: dict[str, FeatureSpec]
     checks: dict[str, CheckSpec]
     sources: dict[str, list[str]]
+
+    def bus_fields(self) -> list[bus.Field]:
+        signals = {name: channel.signal for name, channel in self.channels.items()}
+        return bus.find_fields(self.path, self.settings.dbc, signals, self.settings.can_base_id)
 
 
 def read_spec(path: Path) -> Spec:

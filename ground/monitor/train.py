@@ -54,6 +54,7 @@ def train(
     labels: Sequence[Label] = (),
     progress: Progress = lambda *_: None,
 ) -> Trained:
+    spec.bus_fields()  # a mistake in the DBC is better found before the fitting than after
     data = gather_healthy(logs, spec.channels, spec.settings.rate_hz, labels)
     for name, feature in spec.features.items():
         try:

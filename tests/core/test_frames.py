@@ -18,7 +18,7 @@ class Pipe:
     def __init__(self, chunks=()):
         self.chunks = list(chunks)
 
-    def read(self):
+    def read(self, wait_s):
         return self.chunks.pop(0)
 
     def write(self, data):
