@@ -37,6 +37,16 @@ class TimeFormat:
     column: str | None = None
     unit: TimeUnit | None = None
 
+    @property
+    def per_second(self) -> float:
+        """How many of a column's units make a second, for writing one that reads back."""
+        return _PER_SECOND[self.unit or _UNIT_SPELLINGS[_unit_in_name(self.column or "") or "s"]]
+
+
+def _unit_in_name(column: str) -> str | None:
+    match = _TIME_NAME.fullmatch(column.lower())
+    return match[2] if match else None
+
 
 def find_time_column(sheet: Sheet, wanted: str | None) -> str:
     columns = sheet.cells.columns
@@ -73,8 +83,7 @@ def read_seconds(sheet: Sheet, column: str, unit: TimeUnit | None) -> Floats:
 
 
 def _unit_of(sheet: Sheet, column: str, values: Floats) -> str:
-    match = _TIME_NAME.fullmatch(column.lower())
-    stated = (match and match[2]) or sheet.units.get(column, "").lower()
+    stated = _unit_in_name(column) or sheet.units.get(column, "").lower()
     if stated in _UNIT_SPELLINGS:
         return _UNIT_SPELLINGS[stated]
     step = typical_step(values)
