@@ -1,8 +1,10 @@
 """Simulated plants, for trying a monitor where no recording has the fault."""
 
+from ground.plants.eps import EPS
+from ground.plants.injection import Injection
 from ground.plants.plant import Plant, Run, write_runs
 from ground.plants.valve import VALVE
 
-PLANTS: dict[str, Plant] = {"valve": VALVE}
+PLANTS: dict[str, Plant] = {plant.name: plant for plant in (VALVE, EPS)}
 
-__all__ = ["PLANTS", "Plant", "Run", "write_runs"]
+__all__ = ["PLANTS", "Injection", "Plant", "Run", "write_runs"]

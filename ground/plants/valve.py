@@ -4,15 +4,15 @@ The valve is normally open, so X = 100 % is shut. The stem settles within millis
 a force balance here, and the step is the positioner's own. Arrays hold one value for each run.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ground.arrays import Floats
-from ground.plants.plant import Order, Plant, Run
+from ground.plants.injection import severities
+from ground.plants.plant import Batch, Fault, Plant, Run
 
-DURATION_S, FAULT_WINDOW_S, STRENGTHS = 1500, (600, 1100), (0.25, 0.5, 0.75)
 _STEPS_PER_S = 28
 
 STROKE_M, PRELOAD_M, STEM_WEIGHT_N = 0.0381, 0.009525, 2 * 9.81
@@ -29,43 +29,18 @@ _CRITICAL_RATIO = (
 )
 _SPANS = {"CV": 100.0, "P1": 4.0, "P2": 4.0, "T": 200.0, "X": 100.0, "F": 40.0}
 _NOISE_OF_SPAN = 0.0015
+_AREA_M2, _SPRING_N_M, _SUPPLY_PA = 0.029, 60_892.0, 600e3
 
-
-@dataclass(frozen=True)
-class Condition:
-    """All that a fault can change, at its healthy value."""
-
-    travel: float = 1.0
-    heating_c: float = 0.0
-    leak: float = 0.0
-    area_m2: float = 0.029
-    spring_n_m: float = 60_892.0
-    position_gain: float = 1.0
-    supply_pa: float = 600e3
-    bypass: float = 0.0
-    flow_gain: float = 1.0
-
-
-HEALTHY = Condition()
-_FAULTS: dict[str, tuple[str, Callable[[float], dict[str, float]]]] = {
-    "f1": ("valve clogging", lambda s: {"travel": 1 - s}),
-    "f7": ("evaporation", lambda s: {"heating_c": 200 + 100 * s}),
-    "f10": (
-        "diaphragm perforation",
-        lambda s: {"leak": 0.1 * s * 2e-6, "area_m2": HEALTHY.area_m2 * (1 - s)},
-    ),
-    "f11": ("weak spring", lambda s: {"spring_n_m": HEALTHY.spring_n_m * (1 - s)}),
-    "f13": ("rod position sensor", lambda s: {"position_gain": 1 + 1.25 * s}),
-    "f16": ("supply pressure drop", lambda s: {"supply_pa": HEALTHY.supply_pa * (1 - s)}),
-    "f18": ("bypass open", lambda s: {"bypass": s}),
-    "f19": ("flow sensor", lambda s: {"flow_gain": 1 - s}),
+FAULTS = {
+    "f1": Fault("valve clogging", 0.5, 0.25),
+    "f7": Fault("evaporation", 0.5, 0.25),
+    "f10": Fault("diaphragm perforation", 0.5, 0.25),
+    "f11": Fault("weak spring", 0.75),  # the benchmark has it only in its large size
+    "f13": Fault("rod position sensor", 0.5, 0.25),
+    "f16": Fault("supply pressure drop", 0.5, 0.25),
+    "f18": Fault("bypass open", 0.5, 0.25),
+    "f19": Fault("flow sensor", 0.5, 0.25),
 }
-# The benchmark's spring fault comes only in its large size.
-_ONLY_LARGE = {"f11"}
-
-
-def faulted(fault: str, strength: float) -> Condition:
-    return replace(HEALTHY, **_FAULTS[fault][1](strength))
 
 
 @dataclass(frozen=True)
@@ -78,35 +53,33 @@ class Drive:
     temperature_c: Floats
 
 
-def respond(
-    drive: Drive, conditions: Sequence[Condition], onsets_s: Floats
-) -> tuple[Floats, Floats]:
-    """The position and flow that the sensors see, as a share and in t/h, each (seconds, runs).
+def respond(drive: Drive, severity: Mapping[str, Floats]) -> tuple[Floats, Floats, Floats]:
+    """The position, flow and temperature that the sensors see: a share, t/h and deg C.
 
-    Each run is healthy until its onset, and in its condition from then on.
+    These, and each fault's severity, are (seconds, runs).
     """
-    seconds = np.arange(len(drive.command))[:, None]
-    now = {
-        name: np.where(seconds >= onsets_s, [getattr(c, name) for c in conditions], healthy)
-        for name, healthy in asdict(HEALTHY).items()
-    }
-    position = _move_stem(drive, now)
-    flow = flow_t_h(position, drive, drive.temperature_c + now["heating_c"], now["bypass"])
-    return position * now["position_gain"], flow * now["flow_gain"]
+    position = _move_stem(drive, severity)
+    heated_c = drive.temperature_c + (severity["f7"] > 0) * (200 + 100 * severity["f7"])
+    flow = flow_t_h(position, drive, heated_c, severity["f18"])
+    return position * (1 + 1.25 * severity["f13"]), flow * (1 - severity["f19"]), heated_c
 
 
-def _move_stem(drive: Drive, now: dict[str, Floats]) -> Floats:
+def _move_stem(drive: Drive, severity: Mapping[str, Floats]) -> Floats:
     step_s, lag = 1 / _STEPS_PER_S, -np.expm1(-1 / (0.3 * _STEPS_PER_S))
     commands = np.clip(drive.command, 0, 1.024)
     first_lag, set_point = commands[0].copy(), commands[0].copy()
     position, positions = np.minimum(commands[0], 1), np.empty_like(commands)
     drop_pa = drive.inlet_pa - drive.outlet_pa
     chamber_pa = _holding_pressure(position, drop_pa[0])
-    air_kg = (chamber_pa + _AMBIENT_PA) * _volume(position, HEALTHY.area_m2) / _GAS_RT
+    air_kg = (chamber_pa + _AMBIENT_PA) * _volume(position, _AREA_M2) / _GAS_RT
     for second in range(len(commands)):
         positions[second] = position
-        area, spring, leak = now["area_m2"][second], now["spring_n_m"][second], now["leak"][second]
-        supply_pa = np.where(now["supply_pa"][second] < 120e3, 0, now["supply_pa"][second])
+        left = {name: 1 - values[second] for name, values in severity.items()}
+        # With no diaphragm or spring at all there would be no balance to find.
+        area = _AREA_M2 * np.maximum(left["f10"], 0.01)
+        spring = _SPRING_N_M * np.maximum(left["f11"], 0.01)
+        leak, supply_pa = 0.2e-6 * severity["f10"][second], _SUPPLY_PA * left["f16"]
+        supply_pa[supply_pa < 120e3] = 0
         ramp = (commands[min(second + 1, len(commands) - 1)] - commands[second]) * step_s
         for step in range(_STEPS_PER_S):
             first_lag += lag * (commands[second] + step * ramp - first_lag)
@@ -119,7 +92,7 @@ def _move_stem(drive: Drive, now: dict[str, Floats]) -> Floats:
             free = _balance(air_kg, area, spring, position, drop_pa[second])
             # Friction is a backlash of 1 % of the stroke.
             dragged = np.minimum(np.maximum(position, free - 0.005), free + 0.005)
-            position = np.minimum(np.maximum(dragged, 0), now["travel"][second])
+            position = np.minimum(np.maximum(dragged, 0), left["f1"])
             chamber_pa = air_kg * _GAS_RT / _volume(position, area) - _AMBIENT_PA
     return positions
 
@@ -134,8 +107,8 @@ def _load_n(position: Floats, drop_pa: Floats) -> Floats:
 
 
 def _holding_pressure(position: Floats, drop_pa: Floats) -> Floats:
-    spring_n = HEALTHY.spring_n_m * (position * STROKE_M + PRELOAD_M)
-    return (spring_n + _load_n(position, drop_pa)) / HEALTHY.area_m2
+    spring_n = _SPRING_N_M * (position * STROKE_M + PRELOAD_M)
+    return (spring_n + _load_n(position, drop_pa)) / _AREA_M2
 
 
 def _balance(
@@ -178,36 +151,22 @@ def _excite(rng: np.random.Generator, time: Floats) -> list[Floats]:
     ]
 
 
-def _simulate(orders: Sequence[Order]) -> Iterator[Run]:
-    time = np.arange(DURATION_S + 1.0)
-    drive = Drive(*np.stack([_excite(rng, time) for _, rng in orders], axis=-1))
-    onsets = np.array([float(rng.integers(*FAULT_WINDOW_S)) for _, rng in orders])
-    conditions = [
-        faulted(fault, STRENGTHS[-1] if fault in _ONLY_LARGE else rng.choice(STRENGTHS))
-        if fault
-        else HEALTHY
-        for fault, rng in orders
-    ]
-    position, flow = respond(drive, conditions, onsets)
-    for k, (fault, rng) in enumerate(orders):
-        true = {
-            "CV": 100 * drive.command[:, k],
-            "P1": drive.inlet_pa[:, k] / 1e6,
-            "P2": drive.outlet_pa[:, k] / 1e6,
-            "T": drive.temperature_c[:, k] + conditions[k].heating_c * (time >= onsets[k]),
-            "X": 100 * position[:, k],
-            "F": flow[:, k],
-        }
-        sensed = {
-            name: np.clip(true[name] + rng.normal(0, _NOISE_OF_SPAN * span, len(time)), 0, span)
-            for name, span in _SPANS.items()
-        }
-        faults = [(float(onsets[k]), float(DURATION_S), fault)] if fault else []
-        yield Run(time, {name: values.round(4) for name, values in sensed.items()}, faults)
+def _simulate(batch: Batch) -> Iterator[Run]:
+    time = np.arange(batch.duration_s + 1.0)
+    drive = Drive(*np.stack([_excite(rng, time) for rng in batch.rngs], axis=-1))
+    position, flow, temperature_c = respond(drive, severities(batch.faults, FAULTS, time))
+    true = {
+        "CV": 100 * drive.command,
+        "P1": drive.inlet_pa / 1e6,
+        "P2": drive.outlet_pa / 1e6,
+        "T": temperature_c,
+        "X": 100 * position,
+        "F": flow,
+    }
+    for k in range(len(batch.rngs)):
+        run = batch.run(k, time, {n: (true[n][:, k], _NOISE_OF_SPAN * _SPANS[n]) for n in true})
+        within = {name: run.channels[name].clip(0, span).round(4) for name, span in _SPANS.items()}
+        yield replace(run, channels=within)
 
 
-VALVE = Plant(
-    "valve",
-    {name: meaning for name, (meaning, _) in _FAULTS.items()},
-    _simulate,
-)
+VALVE = Plant("valve", FAULTS, _simulate, duration_s=1500.0, onsets_s=(600.0, 1100.0))

@@ -5,10 +5,12 @@ from ground.logs import read_labels, read_log
 from ground.plants import PLANTS, valve, write_runs
 
 
-def settled(command, condition=valve.HEALTHY):
+def settled(command, fault=None, severity=0):
     drive = valve.Drive(*(np.full((60, 1), value) for value in (command, 3.5e6, 2.6e6, 43.0)))
     drive.command[:10] = 0.5
-    position, flow = valve.respond(drive, [condition], np.array([5]))
+    after = np.arange(60)[:, None] >= 5
+    faults = {name: after * float(name == fault) * severity for name in valve.FAULTS}
+    position, flow, _ = valve.respond(drive, faults)
     return position[-20:].mean(), flow[-20:].mean()
 
 
@@ -21,12 +23,12 @@ def test_a_healthy_valve_settles_where_its_lever_and_flow_law_say(command):
 
 def test_faults_have_their_physical_effects():
     position, flow = settled(0.7)
-    assert settled(0.7, valve.faulted("f1", 0.5))[0] == pytest.approx(0.5)
-    assert settled(0.7, valve.faulted("f7", 0.5))[1] < 0.1 * flow
-    assert settled(0.7, valve.faulted("f13", 0.25))[0] == pytest.approx(1.3125 * position)
-    assert settled(0.7, valve.faulted("f16", 0.75))[0] < position - 0.1
+    assert settled(0.7, "f1", 0.5)[0] == pytest.approx(0.5)
+    assert settled(0.7, "f7", 0.5)[1] < 0.1 * flow
+    assert settled(0.7, "f13", 0.25)[0] == pytest.approx(1.3125 * position)
+    assert settled(0.7, "f16", 0.75)[0] < position - 0.1
     bypassed = 100 * 19.75 * 0.5 * np.sqrt(0.9e-3)
-    assert settled(0.7, valve.faulted("f18", 0.5))[1] == pytest.approx(flow + bypassed)
+    assert settled(0.7, "f18", 0.5)[1] == pytest.approx(flow + bypassed)
 
 
 def test_a_run_depends_on_its_seed_alone_and_earlier_labels_are_kept(tmp_path):
