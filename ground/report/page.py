@@ -21,10 +21,10 @@ MAX_DIAGNOSES_LISTED = 20
 _STATE_ROWS, _CLOSE_UP_CHECKS = 24, 3
 _CLOSE_UP_TICKS = 150
 
-_TEMPLATES = jinja2.Environment(
+TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("ground.report"), autoescape=True, undefined=jinja2.StrictUndefined
 )
-_TEMPLATES.filters |= {
+TEMPLATES.filters |= {
     "quantity": quantity,
     "duration": duration,
     "seconds": lambda value: f"{value:.10g}",
@@ -47,7 +47,7 @@ def write_report(
     confusion = evaluation.confusion()
     faults = sorted(confusion, key=_natural)
     given = {name for names in confusion.values() for name in names}
-    page = _TEMPLATES.get_template("report.html").render(
+    page = TEMPLATES.get_template("report.html").render(
         bundle=replayer.bundle.path.name,
         manifest=replayer.manifest,
         evaluation=evaluation,

@@ -34,7 +34,7 @@ _LEGEND: dict[str, Any] = {
     "alignment": "left",
     "title_fontproperties": {"weight": "bold"},
 }
-_STYLE: dict[Any, Any] = {
+STYLE: dict[Any, Any] = {
     "font.size": 8.5,
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -65,7 +65,7 @@ def plot_log(
     detailed = [check for check in checks if check.kind != "frozen"][:MAX_PLOTTED_CHECKS]
     window = _replay(replayer, ticks, checks, detailed, span)
     heights = [0.35 + 0.16 * len(checks), *[1.05, 0.8] * len(detailed)]
-    with matplotlib.rc_context(_STYLE):
+    with matplotlib.rc_context(STYLE):
         figure = Figure(figsize=(11, sum(heights) + 0.55))
         axes = figure.subplots(len(heights), sharex=True, height_ratios=heights, squeeze=False)[
             :, 0
