@@ -7,7 +7,7 @@ from onboard.errors import InputError
 
 
 def simulate(
-    plant: Annotated[str, typer.Argument(metavar="PLANT", help="Such as valve or eps.")],
+    plant: Annotated[str, typer.Argument(metavar="PLANT", help="eps, valve, ship, ship2 or f14.")],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR")],
     fault: Annotated[
         str | None,
