@@ -5,11 +5,12 @@ import os
 import tempfile
 from pathlib import Path
 
-from benchmarks import anfis, damadics, pipeline
+from benchmarks import adapt, anfis, damadics, pipeline
 from benchmarks.harness import Context
 
 SECTIONS = {
     "damadics": damadics.measure,
+    "adapt": adapt.measure,
     "pipeline": pipeline.measure,
     "anfis": anfis.measure,
 }
