@@ -5,12 +5,13 @@ import os
 import tempfile
 from pathlib import Path
 
-from benchmarks import adapt, anfis, damadics, pipeline
+from benchmarks import adapt, anfis, damadics, eps, pipeline
 from benchmarks.harness import Context
 
 SECTIONS = {
     "damadics": damadics.measure,
     "adapt": adapt.measure,
+    "eps": eps.measure,
     "pipeline": pipeline.measure,
     "anfis": anfis.measure,
 }

@@ -34,7 +34,8 @@ class ScoreFeature(FeatureSpec):
     ranks: Annotated[dict[str, Rank], Field(min_length=2)]
     memberships: Annotated[int, Field(ge=1, le=16)] = 3
     shape: Literal["bell", "gaussian"] = "gaussian"
-    margin: Annotated[float, Field(ge=0)] = 0.1
+    margin: Annotated[float, Field(ge=0)] = 0.25
+    surge: Annotated[float, Field(ge=0)] = 0.02
 
     def channels_used(self) -> list[str]:
         return self.inputs
@@ -53,7 +54,8 @@ class ScoreFeature(FeatureSpec):
         x = np.vstack(examples)
         y = np.repeat(list(self.ranks.values()), [len(rows) for rows in examples])
         model = Anfis(self.memberships, self.shape, random_state=bench.seed).fit(x, y)
-        ranges = trusted_ranges(inputs, x, self.margin)
+        below, above = (trusted_ranges(inputs, x, margin) for margin in (self.margin, self.surge))
+        ranges = [(s, low, high) for (s, low, _), (_, _, high) in zip(below, above, strict=True)]
 
         def error_of(score: Signal) -> float:
             values = bench.labelled().read([score, *inputs], _some_rows(bench.labelled().data.rows))
