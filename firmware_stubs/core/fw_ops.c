@@ -22,6 +22,13 @@ const fw_kind_t *fw_kind(uint16_t opcode)
         BUILT(FW_OP_LOGIC, fw_kind_logic),
         BUILT(FW_OP_EPISODES, fw_kind_episodes),
         BUILT(FW_OP_RANK, fw_kind_rank),
+        BUILT(FW_OP_NORM, fw_kind_norm),
+        BUILT(FW_OP_RATIO, fw_kind_ratio),
+        BUILT(FW_OP_LOG, fw_kind_log),
+        BUILT(FW_OP_HOLD, fw_kind_hold),
+        BUILT(FW_OP_SETTLE, fw_kind_settle),
+        BUILT(FW_OP_KALMAN, fw_kind_kalman),
+        BUILT(FW_OP_POLE, fw_kind_pole),
     };
     return (opcode < (sizeof kinds / sizeof kinds[0])) ? kinds[opcode] : NULL;
 }

@@ -49,6 +49,13 @@ extern const fw_kind_t fw_kind_window;
 extern const fw_kind_t fw_kind_logic;
 extern const fw_kind_t fw_kind_episodes;
 extern const fw_kind_t fw_kind_rank;
+extern const fw_kind_t fw_kind_norm;
+extern const fw_kind_t fw_kind_ratio;
+extern const fw_kind_t fw_kind_log;
+extern const fw_kind_t fw_kind_hold;
+extern const fw_kind_t fw_kind_settle;
+extern const fw_kind_t fw_kind_kalman;
+extern const fw_kind_t fw_kind_pole;
 
 static inline bool fw_has_shape(const fw_op_t *op, uint32_t inputs, uint32_t outputs,
                                 uint64_t param_count, uint32_t state_words)

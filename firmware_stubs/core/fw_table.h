@@ -32,7 +32,14 @@ typedef enum {
     FW_OP_WINDOW,
     FW_OP_LOGIC,
     FW_OP_EPISODES,
-    FW_OP_RANK
+    FW_OP_RANK,
+    FW_OP_NORM,
+    FW_OP_RATIO,
+    FW_OP_LOG,
+    FW_OP_HOLD,
+    FW_OP_SETTLE,
+    FW_OP_KALMAN,
+    FW_OP_POLE
 } fw_opcode_t;
 
 typedef struct {
