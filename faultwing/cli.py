@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from faultwing.commands import demo, hil, init, inspect, replay, show, simulate, train
+from faultwing.commands import demo, firmware, hil, init, inspect, replay, show, simulate, train
 from onboard.errors import BAD_INPUT_STATUS, InputError, one_line
 
 app = typer.Typer(
@@ -23,6 +23,7 @@ for command in (
     replay.replay,
     replay.evaluate,
     hil.hil,
+    firmware.firmware,
     simulate.simulate,
 ):
     app.command()(command)

@@ -11,6 +11,7 @@ from pydantic_core import ErrorDetails
 
 from ground.export import bus
 from ground.export.table import DEFAULT_BASE_ID
+from ground.firmware.limits import Limits
 from ground.logs import TimeFormat, TimeUnit
 from ground.monitor.blocks import CHECK_KINDS, FEATURE_KINDS
 from ground.monitor.check import CheckSpec
@@ -34,6 +35,7 @@ class Settings(Section):
     dbc: str | None = None
     seed: Annotated[int, Field(ge=0, lt=1 << 32)] = 0
     name_sensors: bool = False
+    firmware: Limits = Limits()
     features: Annotated[dict[str, dict[str, Any]], Field(max_length=MAX_CHECKS)] = Field(default={})
     channels: Annotated[dict[str, Any], Field(max_length=lib.FW_MAX_CHANNELS)]
     checks: Annotated[dict[str, dict[str, Any]], Field(min_length=1, max_length=MAX_CHECKS)]
