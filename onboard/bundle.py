@@ -1,6 +1,7 @@
 """Reads a bundle: a zip of data, with no code in it. docs/formats.md describes its members."""
 
 import json
+import os
 import re
 import struct
 import zipfile
@@ -9,7 +10,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from onboard._core import lib
 from onboard.diagnosis import Diagnoser
@@ -22,7 +23,17 @@ DBC, SPEC = "link.dbc", "monitor.toml"
 SELF_TEST_HEADER = struct.Struct("<II")  # ticks, expected hash
 
 MAX_BUNDLE_BYTES = 256 << 20
+MAX_MEMBER_BYTES = {
+    MANIFEST: 8 << 20,
+    TABLE: 32 << 20,
+    SELF_TEST: 4 << 20,
+    DBC: 4 << 20,
+    SPEC: 4 << 20,
+}
 MAX_SELF_TEST_TICKS = 1 << 16
+_MAX_DIRECTORY_BYTES = 1 << 19
+_ZIP_END = struct.Struct("<4s16x4s8xI6x")  # a zip64 locator's place, the end record, its size field
+_CHUNK_BYTES = 1 << 16
 _MEMBER_NAME = re.compile(
     "|".join([*map(re.escape, [MANIFEST, TABLE, SELF_TEST, DBC, SPEC]), r"models/\w+\.onnx"])
 )
@@ -36,9 +47,13 @@ class Check:
 
 @dataclass(frozen=True)
 class Bundle:
-    """A bundle whose table the core has accepted, and which has passed its self-test."""
+    """A bundle whose table the core has accepted, and which has passed its self-test.
+
+    crc: the CRC-32 of the whole file, which names the bundle in heartbeats and records.
+    """
 
     path: Path
+    crc: int
     manifest: Mapping[str, Any]
     table: bytes
     self_test: bytes
@@ -61,11 +76,11 @@ def damaged(path: Path, reason: str) -> InputError:
 
 def read_bundle(source: str | PathLike[str]) -> Bundle:
     path = Path(source)
-    manifest_bytes, table, self_test = _read_members(path)
+    crc, (manifest_bytes, *members) = _read_members(path)
     try:
         manifest = json.loads(manifest_bytes)
         version = manifest["format"]
-        bundle = _describe(path, manifest, table, self_test) if version == FORMAT_VERSION else None
+        bundle = _describe(path, crc, manifest, *members) if version == FORMAT_VERSION else None
     except (ValueError, KeyError, TypeError, OverflowError, RecursionError) as error:
         raise damaged(path, f"{MANIFEST} is malformed ({error!r})") from None
     if bundle is None:
@@ -77,12 +92,16 @@ def read_bundle(source: str | PathLike[str]) -> Bundle:
     return bundle
 
 
-def _read_members(path: Path) -> list[bytes]:
+def _read_members(path: Path) -> tuple[int, list[bytes]]:
     with path.open("rb") as file:
         try:
+            _check_end(path, file)
             with zipfile.ZipFile(file) as archive:
                 _check_directory(path, archive.infolist())
-                return [archive.read(name) for name in (MANIFEST, TABLE, SELF_TEST)]
+                if name := archive.testzip():
+                    raise damaged(path, f"{name} fails its CRC")
+                members = [archive.read(name) for name in (MANIFEST, TABLE, SELF_TEST)]
+            return file_crc(file), members
         except InputError:
             raise
         except KeyError as error:
@@ -98,20 +117,47 @@ def _read_members(path: Path) -> list[bytes]:
             raise damaged(path, f"the zip can't be read ({error})") from None
 
 
+def file_crc(file: BinaryIO) -> int:
+    file.seek(0)
+    crc = 0
+    while chunk := file.read(_CHUNK_BYTES):
+        crc = zlib.crc32(chunk, crc)
+    return crc
+
+
+def _check_end(path: Path, file: BinaryIO) -> None:
+    """zipfile reads the whole directory before anything can be checked, so bound it first."""
+    size = file.seek(0, os.SEEK_END)
+    if size > MAX_BUNDLE_BYTES:
+        raise damaged(path, f"it holds more than {MAX_BUNDLE_BYTES >> 20} MiB")
+    file.seek(max(0, size - _ZIP_END.size))
+    locator, signature, directory_bytes = _ZIP_END.unpack(file.read().rjust(_ZIP_END.size))
+    if signature != b"PK\5\6":
+        raise damaged(path, "it is not a zip, or is cut short")
+    if locator == b"PK\6\7" or directory_bytes > _MAX_DIRECTORY_BYTES:
+        raise damaged(path, "it has too many members")
+
+
 def _check_directory(path: Path, members: list[zipfile.ZipInfo]) -> None:
+    if len({member.filename for member in members}) < len(members):
+        raise damaged(path, "two members have one name")
     for member in members:
         if not _MEMBER_NAME.fullmatch(member.filename):
             raise damaged(path, f"{member.filename!r} doesn't belong in one")
         # Stored members can't expand, so reading one never takes more memory than the file's size.
         if member.compress_type != zipfile.ZIP_STORED:
             raise damaged(path, f"{member.filename} is compressed")
+        most = MAX_MEMBER_BYTES.get(member.filename, MAX_BUNDLE_BYTES)
+        if max(member.file_size, member.compress_size) > most:
+            raise damaged(path, f"{member.filename} is larger than {most >> 20} MiB")
     if sum(max(m.file_size, m.compress_size) for m in members) > MAX_BUNDLE_BYTES:
         raise damaged(path, f"it holds more than {MAX_BUNDLE_BYTES >> 20} MiB")
 
 
-def _describe(path: Path, manifest: Any, table: bytes, self_test: bytes) -> Bundle:
+def _describe(path: Path, crc: int, manifest: Any, table: bytes, self_test: bytes) -> Bundle:
     return Bundle(
         path,
+        crc,
         manifest,
         table,
         self_test,
@@ -131,6 +177,7 @@ def _verify(bundle: Bundle) -> None:
     if (
         bundle.manifest.get("identity") != engine.identity
         or len(bundle.channels) != engine.channel_count
+        or not bundle.checks
         or not {check.signal for check in bundle.checks} <= _state_signals(engine)
         or not all(0 <= place < engine.table.signal_count for place in places)
         or not 0 < bundle.rate_hz < float("inf")
@@ -146,9 +193,4 @@ def _verify(bundle: Bundle) -> None:
 
 
 def _state_signals(engine: Engine) -> set[int]:
-    signals, first_output = set(), engine.channel_count
-    for op in engine.table.ops[0 : engine.table.header.ops.count]:
-        if op.opcode == lib.FW_OP_CHECK:
-            signals.add(first_output)
-        first_output += op.outputs
-    return signals
+    return {op.outputs[0] for op in engine.operations() if op.opcode == lib.FW_OP_CHECK}

@@ -1,7 +1,7 @@
 """The C engine with a table loaded, and the memory that both live in."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 from onboard._core import ffi, lib
 from onboard.errors import InputError
@@ -20,8 +20,17 @@ class TableError(InputError):
     """The core's loader refused a table."""
 
 
+class Operation(NamedTuple):
+    opcode: int
+    inputs: list[int]
+    outputs: range
+
+
 class Engine:
-    """Signals are known here by number only. `Monitor` adds the names."""
+    """Signals are known here by number only. `Monitor` adds the names.
+
+    `signals` and `ages` are live views of the core's, valid for as long as the engine is.
+    """
 
     def __init__(self, table: bytes) -> None:
         self._table = ffi.new("uint32_t[]", len(table) // 4 + 1)
@@ -38,6 +47,16 @@ class Engine:
         assert status == lib.FW_OK
         self.channel_count: int = self.table.header.channels.count
         self.identity: int = self.table.header.crc
+        self.signals = _view(self.monitor.signals, self.table.signal_count)
+        self.ages = _view(self.monitor.ages, self.channel_count)
+
+    def operations(self) -> Iterator[Operation]:
+        """The table's graph, in running order."""
+        wire, signal = 0, self.channel_count
+        for op in self.table.ops[0 : self.table.header.ops.count]:
+            inputs = list(self.table.wires[wire : wire + op.inputs])
+            yield Operation(op.opcode, inputs, range(signal, signal + op.outputs))
+            wire, signal = wire + op.inputs, signal + op.outputs
 
     def reset(self) -> None:
         lib.fw_reset(self.monitor)
@@ -66,6 +85,10 @@ class Engine:
         ffi.memmove(words, samples, len(samples))
         rows = len(samples) // (4 * max(1, self.channel_count))
         return lib.fw_exercise(self.monitor, words, rows, ticks)
+
+
+def _view(words: Any, count: int) -> memoryview:
+    return memoryview(ffi.buffer(words, 4 * count)).cast("i").toreadonly()
 
 
 def _words(kind: str, buffer: Any, count: int) -> Any:

@@ -3,13 +3,17 @@
 from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from math import nan
+from operator import itemgetter
 from os import PathLike
 from typing import NamedTuple
 
 from onboard._core import ffi, lib
 from onboard.bundle import Bundle, read_bundle
+from onboard.diagnosis import Diagnosis
 from onboard.engine import Engine
 from onboard.errors import InputError, closest
+
+TICK_WRAP = 1 << 32
 
 
 class State(StrEnum):
@@ -21,6 +25,7 @@ class State(StrEnum):
 
 STATE_CODES: dict[State, int] = {state: getattr(lib, f"FW_STATE_{state.name}") for state in State}
 STATES_BY_CODE = {code: state for state, code in STATE_CODES.items()}
+_WORST_FIRST = [State.FAULT, State.STALE, State.OUTSIDE, State.OK]
 
 
 class Event(NamedTuple):
@@ -49,17 +54,46 @@ class Monitor:
         self._codes = ffi.new("int32_t[]", len(self._taps))
         self._trace = ffi.new("fw_trace_t *", (self._taps, len(self._taps), self._codes))
         self._codes_now = ffi.buffer(self._codes)
+        self._read_codes = itemgetter(*self._taps)
         self.reset()
 
     def reset(self) -> None:
         """Forget all history, faults included."""
         self.engine.reset()
         self._states = {check.name: State.STALE for check in self.bundle.checks}
-        self._codes_before = b""
+        self._faults: list[str] = []
+        self._codes_before, self._codes_collected = b"", None
+
+    def clear_latches(self) -> None:
+        """Release latched faults, from the next tick. One whose cause remains is raised again."""
+        lib.fw_clear_latches(self.engine.monitor)
+
+    @property
+    def tick(self) -> int:
+        """The latest tick's number."""
+        return (self.engine.monitor.next_tick - 1) % TICK_WRAP
 
     @property
     def states(self) -> dict[str, State]:
         return dict(self._states)
+
+    @property
+    def state(self) -> State:
+        """The worst of the checks' states: fault, then stale, outside and ok."""
+        return min(self._states.values(), key=_WORST_FIRST.index)
+
+    @property
+    def faults(self) -> list[str]:
+        """The checks in fault, oldest first."""
+        return list(self._faults)
+
+    @property
+    def diagnosis(self) -> Diagnosis | None:
+        """What the bundle says is wrong, while a check is in fault and if it can name faults."""
+        diagnoser = self.bundle.diagnoser
+        if diagnoser is None or not self._faults:
+            return None
+        return diagnoser.read([self.engine.signals[place] for place in diagnoser.places])
 
     @property
     def saturated(self) -> int:
@@ -84,13 +118,23 @@ class Monitor:
 
     def collect_events(self) -> list[Event]:
         """The changes of state since the last call, however the engine was stepped."""
-        core, events = self.engine.monitor, []
+        codes = self._read_codes(self.engine.signals)
+        if codes == self._codes_collected:
+            return []
+        core, events, self._codes_collected = self.engine.monitor, [], codes
         for check in self.bundle.checks:
             state = STATES_BY_CODE.get(core.signals[check.signal], State.STALE)
             if state is not self._states[check.name]:
-                self._states[check.name] = state
-                events.append(Event((core.next_tick - 1) % (1 << 32), check.name, state))
+                self._change(check.name, state)
+                events.append(Event(self.tick, check.name, state))
         return events
+
+    def _change(self, check: str, state: State) -> None:
+        if self._states[check] is State.FAULT:
+            self._faults.remove(check)
+        if state is State.FAULT:
+            self._faults.append(check)
+        self._states[check] = state
 
     def _misfit(self, samples: Mapping[str, float] | Sequence[float]) -> InputError:
         path, channels = self.bundle.path, self.bundle.channels

@@ -2,13 +2,14 @@
 
 import re
 from collections import OrderedDict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from cantools.database import Database, Message, Node, Signal
 from cantools.database.conversion import BaseConversion
 
 from ground.export.table import Report, Table
+from onboard import heartbeat
 from onboard._core import lib
 from onboard.engine import Engine
 from onboard.monitor import STATES_BY_CODE
@@ -75,15 +76,35 @@ def link_dbc(table: Table, reports: Sequence[Report]) -> bytes:
         note = f"Reports {', '.join(name for name, _ in report.fields)}."
         fields, data_id = _report_fields(report), view.reports[k].data_id
         messages.append(message(lib.FW_ID_REPORT + k, report.name, fields, note, data_id))
+    checks = [name for report in reports if report.bits == 2 for name, _ in report.fields]
+    for offset, (name, note, layout) in enumerate(heartbeat.FRAMES, heartbeat.FIRST_ID):
+        messages.append(message(offset, name, _heartbeat_fields(layout, checks), note, offset))
     messages.sort(key=lambda message: message.frame_id)
     return Database(messages, [Node(SENSORS), Node(MONITOR)]).as_dbc_string().encode("ascii")
+
+
+def _choices(meanings: Mapping[int, str]) -> OrderedDict[int, Any]:
+    return OrderedDict((code, _plain(str(meaning))) for code, meaning in meanings.items())
+
+
+def _heartbeat_fields(fields: Sequence[heartbeat.Field], checks: Sequence[str]) -> list[Signal]:
+    choices = {
+        "State": _choices(STATES_BY_CODE),
+        "OldestFault": _choices(dict(enumerate(["none", *checks]))),
+    }
+    signals, start = [], _WORD_BIT
+    for name, bits, meaning, unit, _ in fields:
+        conversion = BaseConversion.factory(choices=choices.get(name))
+        signals.append(Signal(name, start, bits, conversion=conversion, unit=unit, comment=meaning))
+        start += bits
+    return signals
 
 
 def _report_fields(report: Report) -> list[Signal]:
     names = identifiers((name for name, _ in report.fields), ["Crc", "Counter", *_FLAGS])
     meanings = STATES_BY_CODE if report.bits == 2 else dict(enumerate(report.meanings))
     if meanings:
-        choices = OrderedDict((code, _plain(str(meaning))) for code, meaning in meanings.items())
+        choices = _choices(meanings)
         return [_field(name, k, report.bits, choices=choices) for k, name in enumerate(names)]
     return [
         _field(name, k, report.bits, signed=True, scale=s.format.scale, offset=s.format.offset)

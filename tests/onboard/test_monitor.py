@@ -84,9 +84,11 @@ def test_a_link_that_cannot_open_gives_one_line(bundle, capsys, link):
 def test_the_serial_runtime_imports_nothing_heavy(bundle):
     script = (
         "import sys, onboard.main as m\nline = m.SerialLine('loop://')\n"
-        f"m.SynchronousLoop(m.Monitor({str(bundle)!r}), m.SerialPort(line), print)"
+        f"m.Runtime(m.Settings(m.Path({str(bundle)!r})), lambda: m.SerialPort(line))"
         ".poll()\nprint(*sys.modules)"
     )
     modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert "serial" in modules
-    assert not {"numpy", "can", "onnxruntime", "pydantic", "ground"} & set(modules)
+    assert not {"numpy", "can", "onnxruntime", "pydantic", "ground", "hashlib", "ctypes"} & set(
+        modules
+    )

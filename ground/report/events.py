@@ -1,0 +1,72 @@
+"""The HTML report of a flight recording: every entry, and a freeze frame for each alarm."""
+
+import base64
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from ground.arrays import Floats
+from ground.export.manifest import CheckInfo, Threshold, Trace
+from ground.recorder import Recording, Run, explain
+from ground.recorder.read import Entry, Freeze
+from ground.report.page import TEMPLATES
+from ground.report.plots import STYLE, to_png
+from onboard.files import write_whole
+
+MAX_PLOTTED_ALARMS, MAX_ROWS = 24, 2000
+_RED = "#c62828"
+
+
+@dataclass(frozen=True)
+class Alarm:
+    row: explain.Row
+    summary: str
+    png_base64: str | None
+
+
+def write_report(path: Path, recording: Recording, rows: Sequence[explain.Row]) -> None:
+    """A recording that is too long shows its latest alarms and entries."""
+    alarms = [(run, alarm) for run in recording.runs for alarm in run.alarms]
+    page = TEMPLATES.get_template("events.html").render(
+        recording=recording,
+        boots=len({run.boot for run in recording.runs}),
+        alarm_count=len(alarms),
+        alarms=[_alarm(run, alarm) for run, alarm in alarms[-MAX_PLOTTED_ALARMS:]],
+        row_count=len(rows),
+        rows=rows[-MAX_ROWS:],
+    )
+    write_whole(path, page.encode())
+
+
+def _alarm(run: Run, entry: Entry) -> Alarm:
+    check, freeze = explain.check_of(run, entry.facts), run.freeze(entry)
+    test, picture = check and explain.raising_test(check, entry.facts), None
+    if run.manifest and check and test and freeze:
+        seconds = (freeze.ticks - entry.record.tick) / run.manifest.rate_hz
+        picture = base64.b64encode(_plot(seconds, freeze, check, test)).decode()
+    return Alarm(explain.row(run, entry), check.summary if check else "", picture)
+
+
+def _plot(seconds: Floats, freeze: Freeze, check: CheckInfo, test: Threshold) -> bytes:
+    def draw(panel: Axes, trace: Trace, name: str, colour: str) -> None:
+        values = trace.format.values(freeze.counts[trace.signal])
+        panel.plot(seconds, values, ".-", color=colour, linewidth=0.8, markersize=2, label=name)
+
+    with matplotlib.rc_context(STYLE):
+        figure = Figure(figsize=(10, 2.3), layout="constrained")
+        left, right = figure.subplots(1, 2, sharex=True)
+        draw(left, check.measured, "measured", "#263238")
+        if check.expected:
+            draw(left, check.expected, "expected", "#f57c00")
+        draw(right, test.trace, test.name, "#1f5fa8")
+        for k, limit in enumerate(x for x in (test.low, test.high) if x is not None):
+            right.axhline(limit, color=_RED, linewidth=0.7, ls="--", label="" if k else "limit")
+        for panel, name, unit in [(left, check.channel, check.unit), (right, test.name, test.unit)]:
+            panel.axvline(0, color=_RED, linewidth=0.7)
+            panel.set(xlabel="seconds from the alarm", ylabel=", ".join(filter(None, [name, unit])))
+            panel.legend(frameon=False, ncols=2, loc="lower left", bbox_to_anchor=(0, 1))
+        return to_png(figure)
