@@ -5,7 +5,7 @@ import os
 import tempfile
 from pathlib import Path
 
-from benchmarks import adapt, anfis, damadics, eps, pipeline
+from benchmarks import adapt, anfis, damadics, eps, pipeline, runtime
 from benchmarks.harness import Context
 
 SECTIONS = {
@@ -13,6 +13,7 @@ SECTIONS = {
     "adapt": adapt.measure,
     "eps": eps.measure,
     "pipeline": pipeline.measure,
+    "runtime": runtime.measure,
     "anfis": anfis.measure,
 }
 

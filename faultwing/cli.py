@@ -5,7 +5,18 @@ from typing import Annotated
 
 import typer
 
-from faultwing.commands import demo, firmware, hil, init, inspect, replay, show, simulate, train
+from faultwing.commands import (
+    demo,
+    events,
+    firmware,
+    hil,
+    init,
+    inspect,
+    replay,
+    show,
+    simulate,
+    train,
+)
 from onboard.errors import BAD_INPUT_STATUS, InputError, one_line
 
 app = typer.Typer(
@@ -24,6 +35,7 @@ for command in (
     replay.evaluate,
     hil.hil,
     firmware.firmware,
+    events.events,
     simulate.simulate,
 ):
     app.command()(command)
