@@ -13,7 +13,8 @@ from ground.monitor.suggest import suggest
 
 @dataclass(frozen=True)
 class Outcome:
-    """blamed: the first candidate of the first diagnosis."""
+    """delay_s: to the first alarm that names the faulty sensor at all, so that an unrelated
+    alarm after the fault's start earns nothing. blamed: the first candidate of the first alarm."""
 
     sensor: str
     delay_s: float | None
@@ -33,7 +34,9 @@ def leave_one_out(data: Path, scratch: Path) -> list[Outcome]:
         (found,) = score.detections
         first = (d.candidates[0] for time, d in replay.diagnoses if time >= found.label.start)
         sensor = found.label.fault.partition(":")[0]
-        outcomes.append(Outcome(sensor, found.delay_s, score.false_alarms, next(first, None)))
+        since = ((time - found.label.start, d.candidates) for time, d in replay.diagnoses)
+        naming = (delay for delay, candidates in since if delay >= 0 and sensor in candidates)
+        outcomes.append(Outcome(sensor, next(naming, None), score.false_alarms, next(first, None)))
     return outcomes
 
 
@@ -43,4 +46,4 @@ def measure(context: Context) -> Rows:
         return
     for run in leave_one_out(context.data, context.scratch):
         delay = "missed" if run.delay_s is None else f"{run.delay_s:.1f} s"
-        yield run.sensor, f"{delay}, names {run.blamed}, {run.earlier_alarms} earlier alarms"
+        yield run.sensor, f"{delay}, first names {run.blamed}, {run.earlier_alarms} earlier alarms"

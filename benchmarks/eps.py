@@ -134,6 +134,8 @@ def _plot(shares: dict[str, list[float]], noises: Sequence[float] = NOISES) -> N
     axes.axhline(100 * PUBLISHED_ERRORS, color="grey", linestyle="--", label="published, 0.9%")
     axes.set_yscale("symlog", linthresh=0.1, linscale=0.4)
     axes.yaxis.set_major_formatter("{x:g}")
-    axes.set(xlabel="sensor noise, times the usual", ylabel="runs misdiagnosed, %", ylim=(-0.01, 100))
+    axes.set(
+        xlabel="sensor noise, times the usual", ylabel="runs misdiagnosed, %", ylim=(-0.01, 100)
+    )
     axes.legend(frameon=False, fontsize=8, loc="lower right")
     write_whole(PLOT, to_png(figure))

@@ -4,12 +4,14 @@ import json
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from onboard.errors import InputError
+from onboard.files import write_whole
 
 if TYPE_CHECKING:
     from ground.logs import Log, TimeFormat
@@ -72,6 +74,16 @@ def check_output(output: Path | None, inputs: Iterable[Path | None]) -> None:
         raise InputError(f"{output}: this is a folder. Give the name of a file.")
     if any(path is not None and path.exists() and output.samefile(path) for path in inputs):
         raise InputError(f"{output}: this is also an input. Write to another file.")
+
+
+def write_keeping_earlier(path: Path, content: bytes) -> None:
+    """For a file that the user may have spent hours editing."""
+    if path.exists() and path.read_bytes() != content:
+        backups = (path.with_name(f"{path.name}.{k}.bak") for k in count(1))
+        backup = next(backup for backup in backups if not backup.exists())
+        write_whole(backup, path.read_bytes())
+        say(f"Kept the earlier {path} as {backup}.")
+    write_whole(path, content)
 
 
 @contextmanager

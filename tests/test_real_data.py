@@ -2,6 +2,7 @@
 
 import pytest
 
+from benchmarks.adapt import leave_one_out
 from benchmarks.damadics import score_defaults
 from hil import Rig
 from tests.support import faultwing
@@ -13,6 +14,12 @@ def test_damadics_unedited(data, tmp_path):
     assert totals.false_alarms <= 4
     assert totals.median_delay_s <= 10
     assert totals.monitored_share >= 0.9
+
+
+def test_adapt_unedited(data, tmp_path):
+    runs = leave_one_out(data, tmp_path)
+    assert [(run.delay_s < 60, run.earlier_alarms) for run in runs] == [(True, 0)] * 5
+    assert sum(run.blamed == run.sensor for run in runs) >= 4
 
 
 @pytest.mark.parametrize("link", ["serial", "can"])

@@ -4,24 +4,47 @@ from typing import Annotated, Literal
 
 import typer
 
+from faultwing.console import write_keeping_earlier
+
 
 def demo(
-    plant: Annotated[Literal["valve"], typer.Argument(metavar="[PLANT]")] = "valve",
+    plant: Annotated[Literal["eps", "valve"], typer.Argument(metavar="[eps|valve]")] = "eps",
     output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR")] = Path("faultwing-demo"),
 ) -> None:
-    """Run the whole chain on a simulated plant."""
-    healthy, faulty = output / "healthy", output / "faulty"
-    spec, bundle, report = output / "monitor.toml", output / f"{plant}.fwb", output / "report.html"
-    _run("simulate", plant, "-o", healthy, "--runs", "12", "--seed", "1")
-    _run("simulate", plant, "-o", faulty, "--fault", "all", "--runs", "1", "--seed", "2")
-    _run("init", healthy / "*.csv", "-o", spec)
-    _run("train", spec, healthy / "*.csv", "-o", bundle)
-    _run(
-        "evaluate", bundle, faulty / "*.csv", "--labels", faulty / "labels.csv", "--report", report
-    )
+    """Run the whole chain on a simulated aircraft electrical system, or valve."""
+    training, unseen = output / plant / "training", output / plant / "unseen"
+    spec, bundle, report = (output / f"{plant}.{suffix}" for suffix in ("toml", "fwb", "html"))
+    if plant == "eps":
+        _simulate_electrical_system(training, unseen)
+        write_keeping_earlier(spec, Path(__file__).with_name("demo_eps.toml").read_bytes())
+        print(f"\nWrote {spec}, which has the tests, the matrix, and what feeds what.")
+    else:
+        _run("simulate", plant, "-o", training, "--runs", "12", "--seed", "1")
+        _run("simulate", plant, "-o", unseen, "--fault", "all", "--runs", "1", "--seed", "2")
+        _run("init", training / "*.csv", "-o", spec)
+    _run("train", spec, *_labelled(training), "-o", bundle)
+    _run("evaluate", bundle, *_labelled(unseen), "--report", report)
+    flown = unseen / {"eps": "eps_paper_s2_001.csv", "valve": "valve_f18_s2_001.csv"}[plant]
     for link in ("serial", "can"):
-        _run("hil", bundle, faulty / f"{plant}_f18_s2_001.csv", "--link", link)
+        # A busy desktop can stall any process for longer than a tick at 100 Hz.
+        _run("hil", bundle, flown, "--link", link, "--deadline-ms", "1000")
     print(f"\nOpen the report: {report}")
+
+
+def _simulate_electrical_system(training: Path, unseen: Path) -> None:
+    _run("simulate", "eps", "-o", training, "--fault", "all", "--seed", "1")
+    for options in [
+        "--fault all",
+        "--fault F3+F7",
+        "--fault F2 --intermittent 0.6",
+        "--scenario paper",
+    ]:
+        seed = "3" if "intermittent" in options else "2"
+        _run("simulate", "eps", "-o", unseen, *options.split(), "--runs", "1", "--seed", seed)
+
+
+def _labelled(folder: Path) -> list[str | Path]:
+    return [folder / "*.csv", "--labels", folder / "labels.csv"]
 
 
 def _run(*words: str | Path) -> None:

@@ -27,7 +27,6 @@ def init(
     from ground.monitor.spec_text import spec_text
     from ground.monitor.suggest import suggest
     from ground.words import counted
-    from onboard.files import write_whole
 
     console.check_output(output, [*logs, labels])
     time_format = TimeFormat(time, time_unit)
@@ -39,13 +38,7 @@ def init(
         max_checks,
     )
     spec = parse_spec(spec_text(proposal, time_format), output)
-    if output.exists() and output.read_bytes() != spec.text.encode():
-        # The user may have spent hours on that spec.
-        backups = (output.with_name(f"{output.name}.{k}.bak") for k in range(1, 1 << 30))
-        backup = next(path for path in backups if not path.exists())
-        write_whole(backup, output.read_bytes())
-        console.say(f"Kept the earlier {output} as {backup}.")
-    write_whole(output, spec.text.encode())
+    console.write_keeping_earlier(output, spec.text.encode())
     print(
         f"Wrote {output}: {counted(len(spec.checks), 'check')} on {len(spec.channels)} of"
         f" {counted(len(proposal.columns), 'channel')}, at {spec.settings.rate_hz:g} Hz."

@@ -11,7 +11,7 @@ from ground.logs.summary import sample_rate
 _FEWEST_CHANGES = 10
 _FEWEST_LEVELS = 8
 _ONE_WAY_SHARE, _ONE_STEP_SHARE = 0.98, 0.7
-_LIVELY_SHARE, _LONGEST_LIVELY_REPEAT = 0.3, 60
+_LIVELY_SHARE, _LONGEST_LIVELY_REPEAT = 0.1, 60
 
 
 @dataclass(frozen=True)

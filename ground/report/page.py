@@ -13,7 +13,7 @@ from ground.evaluate.score import Evaluation, LogScore
 from ground.export.manifest import CheckInfo
 from ground.report import explain
 from ground.report.plots import plot_log
-from ground.words import duration, quantity
+from ground.words import counted, duration, quantity
 from onboard.files import write_whole
 
 MAX_PLOTTED_LOGS, MAX_CLOSE_UPS, MAX_ALARMS_LISTED = 12, 3, 100
@@ -27,6 +27,7 @@ TEMPLATES = jinja2.Environment(
 TEMPLATES.filters |= {
     "quantity": quantity,
     "duration": duration,
+    "counted": counted,
     "seconds": lambda value: f"{value:.10g}",
 }
 

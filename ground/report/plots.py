@@ -166,7 +166,7 @@ def _draw_regions(panel: Axes, window: _Window, check: CheckInfo) -> None:
     regions = range(min(check.regions), max([*check.regions, _top_region(window, check)]) + 1)
     for region in regions[::2]:
         panel.axhspan(region - 0.5, region + 0.5, color="#000000", alpha=0.05, linewidth=0)
-    panel.set_yticks(regions)
+    panel.set(yticks=regions, ylim=(regions.start - 0.8, regions.stop - 0.2))
     undefined = window.counts[check.measured.signal] == lib.FW_MARK_OUTSIDE
     for k, (start, stop) in enumerate(runs(undefined)[:_POINTS]):
         span, label = (window.time[start], window.time[stop - 1]), None if k else "undefined"

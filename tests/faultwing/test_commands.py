@@ -25,6 +25,14 @@ def test_the_valve_demo_runs_the_whole_chain_and_names_its_report(tmp_path):
     assert Path(outcome.out.split()[-1]).read_text().startswith("<!doctype html>")
 
 
+def test_the_demo_names_every_electrical_fault(tmp_path):
+    outcome = faultwing("demo", "-o", tmp_path)
+    assert outcome.out.count("PASS") == 2, outcome.err
+    assert "Named 22 of 22" in outcome.out
+    assert "F2 (fuel shut-off valve; intermittent; affects fuel)" in outcome.out
+    assert "fuel, engine, environmental control" in Path(outcome.out.split()[-1]).read_text()
+
+
 def test_the_valve_example_trains_and_finds_faults(folder):
     example = Path(__file__).parents[2] / "examples/valve/monitor.toml"
     faultwing("simulate", "valve", "-o", "runs", "--fault", "all", "--runs", 1)

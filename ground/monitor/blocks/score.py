@@ -23,7 +23,7 @@ from ground.monitor.quantise import lower_within, trusted_ranges
 from ground.monitor.schema import BlockError
 
 HEALTHY = "healthy"
-_ROWS_PER_RANK = 300
+_ROWS_PER_RANK, _BRIDGE_ROWS = 300, 20
 _TOLERANCE = 1e-3  # of one rank
 
 Rank = Annotated[int, Field(ge=-1000, le=1000)]
@@ -53,7 +53,8 @@ class ScoreFeature(FeatureSpec):
         examples = [self._examples(bench, inputs, name) for name in self.ranks]
         x = np.vstack(examples)
         y = np.repeat(list(self.ranks.values()), [len(rows) for rows in examples])
-        model = Anfis(self.memberships, self.shape, random_state=bench.seed).fit(x, y)
+        model = Anfis(self.memberships, self.shape, random_state=bench.seed)
+        model.fit(*_with_bridges(x, y))
         below, above = (trusted_ranges(inputs, x, margin) for margin in (self.margin, self.surge))
         ranges = [(s, low, high) for (s, low, _), (_, _, high) in zip(below, above, strict=True)]
 
@@ -89,6 +90,19 @@ class ScoreFeature(FeatureSpec):
                 )
             values = bench.labelled().read(inputs, thin(np.concatenate(episodes), _ROWS_PER_RANK))
         return values[~np.isnan(values).any(axis=1)]
+
+
+def _with_bridges(x: Floats, y: Floats) -> tuple[Floats, Floats]:
+    """Adds a few rows on the line from each rank's examples to the next's.
+
+    A window passes through there as a fault begins, and a milder fault stays there. With no rows
+    in between, the fit is free to swing far outside the ranks.
+    """
+    ranks = np.unique(y)
+    centres = np.array([np.median(x[y == rank], axis=0) for rank in ranks])
+    between = np.linspace(ranks[0], ranks[-1], _BRIDGE_ROWS * len(ranks))
+    bridges = np.column_stack([np.interp(between, ranks, column) for column in centres.T])
+    return np.vstack([x, bridges]), np.concatenate([y, between])
 
 
 def _some_rows(rows: int) -> Ints:
