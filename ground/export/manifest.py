@@ -41,6 +41,18 @@ class Threshold(BaseModel):
     calibrated: bool
 
 
+class Goodness(BaseModel):
+    """Tests of a healthy residual. quantiles: pairs of a Gaussian's and its own, in deviations."""
+
+    samples: int
+    autocorrelation: list[float]
+    ljung_box: float
+    ljung_box_p: float
+    kolmogorov_smirnov: float
+    kolmogorov_smirnov_p: float
+    quantiles: list[tuple[float, float]]
+
+
 class ModelInfo(BaseModel):
     kind: str
     inputs: list[str]
@@ -48,6 +60,7 @@ class ModelInfo(BaseModel):
     residual_spread: float
     fixed_point_error: float
     onnx: str | None = None
+    goodness: Goodness | None = None
 
 
 class CheckInfo(BaseModel):
