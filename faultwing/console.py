@@ -16,6 +16,8 @@ from onboard.files import write_whole
 if TYPE_CHECKING:
     from ground.logs import Log, TimeFormat
 
+_LOG_SUFFIXES = (".csv", ".tsv", ".parquet", ".pq")
+
 BundleArgument = Annotated[Path, typer.Argument(metavar="MODEL.fwb")]
 LogsArgument = Annotated[list[Path], typer.Argument(metavar="LOG...", help="CSV or Parquet logs.")]
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
@@ -44,9 +46,10 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 
 
 def log_paths(paths: Sequence[Path], labels: Path | None = None) -> list[Path]:
-    """The paths less the labels, which a pattern such as runs/*.csv also matches."""
+    """The paths, each once, less the labels, which a pattern such as runs/*.csv also matches."""
     labels_path = labels and labels.resolve()
-    logs = [path for path in paths if path.name != "labels.csv" and path.resolve() != labels_path]
+    once = {path.resolve(): path for path in paths}
+    logs = [p for whole, p in once.items() if p.name != "labels.csv" and whole != labels_path]
     if not logs:
         raise InputError(f"{paths[0]}: these are labels. Give at least one log.")
     if labels is not None:
@@ -66,14 +69,19 @@ def read_logs(paths: Iterable[Path], time_format: "TimeFormat") -> Iterator["Log
         yield log
 
 
-def check_output(output: Path | None, inputs: Iterable[Path | None]) -> None:
-    """Refuse, before any work is done, to write over an input or a folder."""
+def check_output(
+    output: Path | None, inputs: Iterable[Path | None], is_table: bool = False
+) -> None:
+    """Refuse, before any work is done, to write over an input, a log or a folder."""
     if output is None or not output.exists():
         return
     if output.is_dir():
         raise InputError(f"{output}: this is a folder. Give the name of a file.")
     if any(path is not None and path.exists() and output.samefile(path) for path in inputs):
         raise InputError(f"{output}: this is also an input. Write to another file.")
+    # With its value forgotten, an option takes the first log of a pattern such as *.csv.
+    if not is_table and output.suffix.lower() in _LOG_SUFFIXES:
+        raise InputError(f"{output}: this looks like a log, and would be lost. Name another file.")
 
 
 def write_keeping_earlier(path: Path, content: bytes) -> None:

@@ -41,7 +41,9 @@ def events(
     from onboard.files import write_whole
 
     for output in (csv, report):
-        console.check_output(output, [replay, source, *source.glob("*.fwr")])
+        console.check_output(
+            output, [replay, source, *source.glob("*.fwr")], is_table=output is csv
+        )
     recording = _read(source, boot, inputs=bool(logs or replay))
     rows = [row for run in recording.runs for row in explain.rows(run)]
     replays, agrees = _replay(recording, replay) if replay else ({}, True)

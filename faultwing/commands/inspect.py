@@ -20,7 +20,7 @@ def inspect(
         console.print_json({"logs": [summary.to_json() for summary in summaries]})
         return
     for summary in summaries:
-        print(f"{summary.log}: {summary.start:.10g} to {summary.end:.10g} s")
+        print(f"{summary.log}: {summary.start:.14g} to {summary.end:.14g} s")
         rows = [
             [name, c.unit, f"{c.samples:,}"]
             + ["" if value is None else quantity(value) for value in (c.rate_hz, c.min, c.max)]

@@ -37,7 +37,7 @@ def replay(
         ]
         lines += [(time, f"{'cause':7}  {diagnosis}") for time, diagnosis in result.diagnoses]
         for time, text in sorted(lines, key=lambda line: line[0])[:_EVENTS_PRINTED]:
-            print(f"{time:14.10g} s  {text}")
+            print(f"{time:14.14g} s  {text}")
         if many or len(lines) > _EVENTS_PRINTED:
             print(f"This is only part; --json gives all {len(result.events):,} events.")
 
@@ -62,7 +62,7 @@ def evaluate(
         return
     header, isolation = ["log", "fault", "start, s", "delay, s", "first check"], totals["isolation"]
     rows = [
-        [found.label.log, found.label.fault, f"{found.label.start:.10g}"]
+        [found.label.log, found.label.fault, f"{found.label.start:.14g}"]
         + ([quantity(found.delay_s or 0), found.alarm.check] if found.alarm else ["missed", ""])
         + ([str(found.diagnosis or "")] if isolation else [])
         for found in evaluation.isolations

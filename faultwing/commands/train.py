@@ -29,6 +29,6 @@ def train(
         read = console.read_logs(console.log_paths(logs, labels), parsed.settings.time_format)
         trained = training.train(parsed, read, known_faults, progress)
     write_bundle(output, package(trained))
-    console.say(f"Trained on {duration(trained.calibration.hours)} of healthy time.")
+    console.say(f"Trained on {duration(trained.bench.data.hours)} of healthy time.")
     print(*bundle_lines(Manifest.of(read_bundle(output)), rules=False), sep="\n")
     print(f"Wrote {output}.")

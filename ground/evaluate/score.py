@@ -38,10 +38,10 @@ def judge_rate(alarms: int, hours: float, budget: float) -> str:
     """What a count of false alarms does and doesn't show."""
     bound = rate_bound(alarms, hours)
     if bound is None:
-        return "There is no healthy time, so the false-alarm rate is unknown."
+        return "No healthy time was monitored, so the false-alarm rate is unknown."
     seen = (
-        f"{counted(alarms, 'false alarm')} in {duration(hours)}: with 95% confidence the rate is"
-        f" under {quantity(bound, digits=2)} an hour"
+        f"{counted(alarms, 'false alarm')} in {duration(hours)} monitored: with 95% confidence"
+        f" the rate is under {quantity(bound, digits=2)} an hour"
     )
     if bound <= budget:
         return f"{seen}, within the budget of {budget:g}."
@@ -151,9 +151,15 @@ class Evaluation:
         return sum(log.healthy_s for log in self.logs) / 3600
 
     @property
+    def watched_hours(self) -> float:
+        """Healthy time in which the monitor had an opinion: only that bounds its false alarms."""
+        shares = (monitored_share(self.manifest, [log.replay]) for log in self.logs)
+        return sum(log.healthy_s * s for log, s in zip(self.logs, shares, strict=True)) / 3600
+
+    @property
     def rate_verdict(self) -> str:
         budget = self.manifest.calibration.budget_per_hour
-        return judge_rate(self.false_alarms, self.healthy_hours, budget)
+        return judge_rate(self.false_alarms, self.watched_hours, budget)
 
     def to_json(self) -> dict[str, Any]:
         delays = [d.delay_s for d in self.detections if d.delay_s is not None]
@@ -167,7 +173,7 @@ class Evaluation:
             "false_alarms": self.false_alarms,
             "healthy_hours": round(self.healthy_hours, 2),
             "monitored_share": round(monitored_share(self.manifest, replays), 4),
-            "false_alarms_per_hour_bound": rate_bound(self.false_alarms, self.healthy_hours),
+            "false_alarms_per_hour_bound": rate_bound(self.false_alarms, self.watched_hours),
             "isolation": isolation if self.manifest.diagnoser else None,
             "detections": [
                 {

@@ -130,8 +130,8 @@ def check_one_clock(sheet: Sheet, time: Floats, channels: dict[str, Floats]) -> 
     if len(rows := np.flatnonzero(behind > _REORDER_STEPS * typical_step(time))):
         row = int(rows[0])
         raise InputError(
-            f"{sheet.place(row)}: time goes back from {time[row] + behind[row]:.10g} to"
-            f" {time[row]:.10g} s. Sort the rows, or split the file where its clock restarts."
+            f"{sheet.place(row)}: time goes back from {time[row] + behind[row]:.14g} to"
+            f" {time[row]:.14g} s. Sort the rows, or split the file where its clock restarts."
         )
 
 
@@ -151,6 +151,6 @@ def _two_clocks(
         else "Correct the time, or split the file there."
     )
     return InputError(
-        f"{sheet.place(row)}: time {time[row]:.10g} s is far from the rest of the log, which is"
-        f" near {time[~odd][0]:.10g} s. {remedy}"
+        f"{sheet.place(row)}: time {time[row]:.14g} s is far from the rest of the log, which is"
+        f" near {time[~odd][0]:.14g} s. {remedy}"
     )

@@ -51,8 +51,9 @@ def labels_of(log: Log, labels: Sequence[Label]) -> list[Label]:
     for label in own:
         if label.start > log.end or label.end < log.start:
             raise InputError(
-                f"{label.place}: {label.start:g} to {label.end:g} s is outside {log.name}, which"
-                f" runs from {log.start:g} to {log.end:g} s. Use the log's own time axis."
+                f"{label.place}: {label.start:.14g} to {label.end:.14g} s is outside"
+                f" {log.name}, which runs from {log.start:.14g} to {log.end:.14g} s. Use the"
+                " log's own time axis."
             )
     return own
 

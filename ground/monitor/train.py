@@ -153,17 +153,21 @@ class _Trainer:
 
     def _count_alarms(self, folds: list[_Build], thresholds: Thresholds) -> Calibration:
         raised: list[tuple[int, str]] = []
+        watched = 0
         for fold in folds:
             rows = fold.bench.held_out_rows()
             for name, armed in self._arm(fold, thresholds).items():
-                failing = fold.bench.read([armed.verdict.state], rows)[:, 0] == lib.FW_STATE_FAULT
+                states = fold.bench.read([armed.verdict.state], rows)[:, 0]
+                failing = states == lib.FW_STATE_FAULT
+                watched += int(np.count_nonzero(failing | (states == lib.FW_STATE_OK)))
                 onsets = rows[failing & np.diff(failing, prepend=False)]
                 raised += [(row, name) for row in onsets.tolist()]
         raised.sort()
         located = [(*self._data.locate(row), name) for row, name in raised[:_ALARMS_LISTED]]
         return Calibration(
             budget_per_hour=self._spec.settings.false_alarms_per_hour,
-            hours=self._data.hours,
+            # A check that has no opinion can raise no alarm, so that time is no evidence.
+            hours=watched / len(self._checks) / self._data.rate_hz / 3600,
             false_alarms=count_separate([row / self._data.rate_hz for row, _ in raised]),
             alarms=[HealthyAlarm(log=log, time=time, check=name) for log, time, name in located],
             logs=list(dict.fromkeys(stretch.log for stretch in self._data.stretches)),

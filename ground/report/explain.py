@@ -52,7 +52,7 @@ def calibration_lines(manifest: Manifest) -> Iterator[str]:
     verdict = judge_rate(found.false_alarms, found.hours, found.budget_per_hour)
     yield f"On held-out parts of the training logs, {verdict}"
     for alarm in found.alarms[:_ALARMS_LISTED]:
-        yield f"{alarm.check} alarmed at {alarm.time:.10g} s in {alarm.log}."
+        yield f"{alarm.check} alarmed at {alarm.time:.14g} s in {alarm.log}."
     if found.alarms:
         yield "If these were real faults, label them and train again."
 

@@ -28,7 +28,7 @@ TEMPLATES.filters |= {
     "quantity": quantity,
     "duration": duration,
     "counted": counted,
-    "seconds": lambda value: f"{value:.10g}",
+    "seconds": lambda value: f"{value:.14g}",
 }
 
 
@@ -98,7 +98,7 @@ def _pictures(replayer: Replayer, path: Path, score: LogScore) -> Iterator[Pictu
     if len(ticks) > 20 * _CLOSE_UP_TICKS:
         for words, time in moments[:MAX_CLOSE_UPS]:
             span = max(replay.start, time - margin), min(replay.end, time + 2 * margin)
-            yield picture(f"Close-up: {words} {time:.10g} s", span, _CLOSE_UP_CHECKS)
+            yield picture(f"Close-up: {words} {time:.14g} s", span, _CLOSE_UP_CHECKS)
 
 
 def _alarmed_first(

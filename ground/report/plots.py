@@ -39,6 +39,7 @@ STYLE: dict[Any, Any] = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.formatter.useoffset": False,
+    "axes.formatter.limits": (-5, 12),
     "text.parse_math": False,  # a channel's name may hold dollar signs
 }
 
@@ -104,7 +105,7 @@ def _replay(
         t for c in detailed for t in (c.measured, c.expected, *(h.trace for h in c.thresholds))
     ]
     taps = sorted({check.signal for check in checks} | {trace.signal for trace in traces if trace})
-    first, last = (round((edge - ticks.start) * ticks.rate_hz) for edge in span)
+    first, last = (max(0, round((edge - ticks.start) * ticks.rate_hz)) for edge in span)
     chunks = run_chunks(replayer.engine, ticks.samples[: last + 1], taps)
     counts = np.vstack([chunk[max(0, first - start) :] for start, chunk in chunks])
     time = ticks.time(first + np.arange(len(counts)))

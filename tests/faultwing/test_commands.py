@@ -47,7 +47,8 @@ def test_init_train_replay_and_evaluate(folder, faulty_log):
     assert Path("monitor.toml.1.bak").read_text() == SPEC
     assert "too few" in faultwing("train", "monitor.toml", "healthy.csv", "-o", "m.fwb").out
     (log,) = faultwing("replay", "m.fwb", faulty_log, "--json").json["logs"]
-    assert (log["log"], log["start"], log["end"], log["diagnoses"]) == ("faulty.csv", 0, 399, [])
+    assert (log["log"], log["start"], log["end"]) == ("faulty.csv", 0, 399)
+    assert log["diagnoses"][0]["candidates"][0] == "y"
     assert 250 <= min(e["time"] for e in log["events"] if e["state"] == "fault") <= 255
     totals = faultwing("evaluate", "m.fwb", faulty_log, "--labels", "labels.csv", "--json").json
     assert (totals["faults"], totals["detected"], totals["false_alarms"]) == (1, 1, 0)
@@ -85,6 +86,7 @@ def test_hil_exits_1_when_deadlines_are_missed(bundle, faulty_log):
         ("train monitor.toml healthy.csv -o healthy.csv/out", "healthy.csv/out"),
         ("train monitor.toml healthy.csv --labels healthy.csv -o out", "healthy.csv"),
         ("init healthy.csv --channels u,w -o out", "healthy.csv"),
+        ("train monitor.toml -o labels.csv healthy.csv", "labels.csv"),
         ("init labels.csv -o out", "labels.csv"),
         ("init healthy.csv -o .", "."),
         ("replay healthy.csv healthy.csv", "healthy.csv"),

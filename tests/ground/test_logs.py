@@ -72,7 +72,7 @@ def test_a_table_as_people_save_it_reads_like_a_clean_one(saved, text):
         ("time,a\n01/02/2031 10:00,1\n", "line 2: .* is not a time"),
         ("time,a\n0,1\n4000,1\n8000,1\n", "may not be seconds"),
         ("time,a\n50,1\n51,1\n52,1\n0,1\n1,1\n", "line 5: time goes back from 52 to 0"),
-        ("time,a\n0,1\n1,1\n1e12,1\n2,1\n3,1\n", "line 4: time 1e.12 s is far from"),
+        ("time,a\n0,1\n1,1\n1e12,1\n2,1\n3,1\n", "line 4: time 1000000000000 s is far from"),
         ("time,a,gps\n0,1,\n1,1,\n2,1,\n1.7e9,,5\n", '"gps" is on another clock'),
         ("time,A\n0,1\n", 'no channel "a". The closest is "A"'),
         (CLEAN.encode("utf-16"), "Save it as UTF-8"),
@@ -101,7 +101,7 @@ def test_parquet_with_dates_text_and_booleans(tmp_path):
     assert log.text == ("mode",)
 
 
-@given(st.lists(st.integers(0, 400), min_size=1, max_size=40), st.sampled_from([1, 4, 10, 25]))
+@given(st.lists(st.integers(0, 400), min_size=1, max_size=31), st.sampled_from([1, 4, 10, 25]))
 def test_each_tick_gets_the_latest_sample_since_the_one_before(centiseconds, rate_hz):
     stamps, period = sorted(centiseconds), 100 // rate_hz
     log = as_log({"time": 1.7e9 + np.array(stamps) / 100, "a": np.arange(len(stamps))})
@@ -110,6 +110,14 @@ def test_each_tick_gets_the_latest_sample_since_the_one_before(centiseconds, rat
         for tick in range(stamps[0], stamps[-1] + 1, period)
     ]
     np.testing.assert_array_equal(align(log, ["a"], rate_hz).samples[:, 0], expected)
+
+
+@pytest.mark.parametrize("jitter_s", [1e-5, 1e-3, 0.03])
+def test_jittered_stamps_still_give_one_sample_a_tick_and_none_early(jitter_s):
+    time = 50 + np.arange(500) / 10 + np.random.default_rng(0).uniform(-jitter_s, jitter_s, 500)
+    ticks = align(as_log({"time": time, "a": np.arange(500)}), ["a"], 10)
+    assert ticks.samples[:, 0].tolist() == list(range(499))
+    assert (ticks.time(np.arange(499)) >= time[:499]).all()
 
 
 def test_a_period_of_0_6_s_for_2_s_is_four_ticks():

@@ -125,7 +125,14 @@ def test_labelled_time_is_left_out_and_an_unlabelled_upset_is_survived_and_repor
     assert upset.calibration.alarms[0].time == pytest.approx(5002, abs=2)
     labelled = Replayer(build(spec, columns, [Label("log.csv", 5000, 5100, "f")])).manifest
     assert labelled.calibration.false_alarms == 0
-    assert labelled.calibration.hours == pytest.approx((12_000 - 101) / 3600)
+    assert labelled.calibration.hours == pytest.approx((12_000 - 101) / 3600, rel=0.005)
+
+
+def test_time_with_no_samples_is_no_evidence(build):
+    columns = plant_columns(7200)
+    columns["y"][np.arange(7200) % 900 >= 450] = np.nan
+    hours = Replayer(build(one_check(GAIN), columns)).manifest.calibration.hours
+    assert hours == pytest.approx(1, abs=0.05)
 
 
 def test_a_generous_budget_is_spent_but_not_overspent(build):
