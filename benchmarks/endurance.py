@@ -126,7 +126,7 @@ def soak_process(bundle: Path, folder: Path, frames: int) -> Soak:
     """Through a pty and across the wrap, with the recorder turning over its files."""
     rows, bursts = faulty_rows(_BURST_TICKS), -(-frames // (3 * _BURST_TICKS))
     first, memory, alarms = TICK_WRAP - bursts // 2 * _BURST_TICKS, [], 0
-    options = "--record", folder, "--record-inputs", "--record-mib", 4
+    options = "--record", folder, "--record-inputs", "--record-mib", 16
     with (
         tempfile.TemporaryFile() as out,
         onboard(bundle, *options, stdout=out) as (process, sensors),

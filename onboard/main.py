@@ -159,7 +159,7 @@ def _parser() -> argparse.ArgumentParser:
     add = parser.add_argument_group("flight recorder").add_argument
     add("--record", metavar="DIR", type=Path, help="record events and freeze frames here")
     add("--record-inputs", action="store_true", help="also record every tick's inputs")
-    add("--record-mib", metavar="N", type=_within(int, 1, 1 << 20), help="default: %(default)s")
+    add("--record-mib", metavar="N", type=_within(int, 16, 1 << 20), help="default: %(default)s")
     parser.set_defaults(measure_s=30, **Settings._field_defaults)
     return parser
 

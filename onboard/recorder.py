@@ -1,14 +1,15 @@
 """The flight recorder. A tick only copies bytes and queues them; a thread packs and stores them."""
 
 import json
+import struct
 import time
 import zlib
-from array import array
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
 from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,10 +24,9 @@ from onboard.store import Store, stored_files
 
 FREEZE_S, FEWEST_FREEZE_TICKS, MOST_FREEZE_TICKS = 10, 60, 2000
 INPUTS_BLOCK_S = 1.0
-_FREEZE_BYTES, _INPUTS_BLOCK_BYTES = 1 << 18, 1 << 16
+_FREEZE_BYTES, _INPUTS_BLOCK_BYTES = 1 << 19, 1 << 16
 # Freeze frames and inputs leave room in the queue, so that they never cost an event its place.
-_QUEUE_BYTES, _KEPT_FOR_EVENTS, _EVENT_BYTES = 2 << 20, 1 << 20, 1 << 10
-_COMMIT_RECORDS = 64
+_QUEUE_BYTES, _KEPT_FOR_EVENTS, _EVENT_BYTES = 3 << 20, 1 << 20, 1 << 10
 _CLOSE_S = 5
 
 
@@ -42,12 +42,16 @@ class Plan:
         self.causes = {check.name: check.signal + 1 for check in bundle.checks}
         self.rules: dict[str, int] = {}
         for check, info in zip(bundle.checks, bundle.manifest["checks"], strict=True):
-            self.traces[check.name] = sorted(set(_traces(info, len(engine.signals))))
+            self.traces[check.name] = sorted({check.signal, *_traces(info, len(engine.signals))})
             expected = list(_traces(info.get("expected"), len(engine.signals)))
             if (rule := _strongest_rule(sources, expected)) is not None:
                 self.rules[check.name] = rule
+        kept = sorted(set(range(engine.channel_count)).union(*self.traces.values()))
+        self.gather, self.row = itemgetter(*kept), struct.Struct(f"<{len(kept)}iq")
         wanted = min(max(FEWEST_FREEZE_TICKS, FREEZE_S * bundle.rate_hz), MOST_FREEZE_TICKS)
-        self.freeze_ticks = max(2, min(int(wanted), _FREEZE_BYTES // engine.signals.nbytes))
+        self.freeze_ticks = max(2, min(int(wanted), _FREEZE_BYTES // self.row.size))
+        self.freeze_header = FREEZE_HEADER.pack(self.freeze_ticks, len(kept))
+        self.freeze_header += struct.pack(f"<{len(kept)}i", *kept)
 
 
 def _traces(info: Any, signal_count: int) -> Iterator[int]:
@@ -112,19 +116,20 @@ class Recorder:
 
     def tick(self, events: Sequence[Event]) -> None:
         """Call after every tick."""
-        engine = self._plan.monitor.engine
-        step = self._follow(self._plan.monitor.tick)
+        plan = self._plan
+        step = self._follow(plan.monitor.tick)
         self._rows += 1
-        self._ticks.append(self._tick)
-        self._signals.append(engine.signals.tobytes())
+        self._history.append(plan.row.pack(*plan.gather(plan.monitor.engine.signals), self._tick))
         if self._records_inputs:
             self._add_inputs(follows_on=step == 1)
         for event in events:
             self._put_json(Kind.EVENT, self._describe(event))
-        if faults := [event.check for event in events if event.state is State.FAULT]:
-            self._begin_freeze(faults)
-        while self._freezes and self._rows - self._freezes[0][0].row > self._plan.freeze_ticks // 2:
-            self._end_freeze()
+        if events and any(event.state is State.FAULT for event in events):
+            # What came before the alarm goes at once, since power may not last for the rest.
+            self._freeze()
+            self._frozen_until = self._rows + plan.freeze_ticks // 2
+        elif self._rows == self._frozen_until:
+            self._freeze()
 
     def note(self, text: str) -> None:
         self._put_json(Kind.NOTE, {"text": text})
@@ -151,15 +156,14 @@ class Recorder:
     def _begin_run(self, plan: Plan) -> None:
         self._plan, self._run, self._rows = plan, self._run + 1, 0
         self._manifest = self._stamp(Kind.MANIFEST)._replace(payload=plan.manifest)
-        self._ticks: deque[int] = deque(maxlen=plan.freeze_ticks)
-        self._signals: deque[bytes] = deque(maxlen=plan.freeze_ticks)
-        self._freezes: deque[tuple[Record, list[int]]] = deque()
+        self._history: deque[bytes] = deque(maxlen=plan.freeze_ticks)
+        self._frozen_until = 0
         self._block, self._block_due, self._cleared = bytearray(), 0.0, False
 
     def _end_run(self) -> None:
         self._end_block()
-        while self._freezes:
-            self._end_freeze()
+        if self._rows < self._frozen_until:
+            self._freeze()
 
     def _follow(self, tick: int) -> int:
         """Move the unwrapped tick the short way round to this one, and give the step."""
@@ -182,22 +186,13 @@ class Recorder:
                 facts["rule"] = signals[plan.rules[event.check]]
         return facts
 
-    def _begin_freeze(self, faults: list[str]) -> None:
-        """The part before the alarm goes at once, since power may not last for the rest."""
-        channels = range(self._plan.monitor.engine.channel_count)
-        columns = sorted({*channels, *(s for check in faults for s in self._plan.traces[check])})
-        self._freezes.append((self._stamp(Kind.FREEZE), columns))
-        self._put_freeze(*self._freezes[-1], len(self._ticks))
-
-    def _end_freeze(self) -> None:
-        record, columns = self._freezes.popleft()
-        if after := self._rows - 1 - record.row:
-            self._put_freeze(record, columns, after)
-
-    def _put_freeze(self, record: Record, columns: list[int], count: int) -> None:
-        ticks, rows = list(self._ticks)[-count:], list(self._signals)[-count:]
-        pack = partial(_pack_freeze, ticks, rows, columns)
-        self._put(record, pack, count * (len(rows[0]) + 100), _KEPT_FOR_EVENTS)
+    def _freeze(self) -> None:
+        """Store the history and forget it, so that alarms close together store no tick twice."""
+        if not self._history:
+            return
+        record = self._stamp(Kind.FREEZE)._replace(row=self._rows - len(self._history))
+        self._put_bulk(record, b"".join([self._plan.freeze_header, *self._history]))
+        self._history.clear()
 
     def _add_inputs(self, follows_on: bool) -> None:
         engine = self._plan.monitor.engine
@@ -213,9 +208,12 @@ class Recorder:
 
     def _end_block(self) -> None:
         if self._block:
-            block, self._block = self._block, bytearray()
-            pack = partial(zlib.compress, block, 1)
-            self._put(self._block_stamp, pack, len(block) + _EVENT_BYTES, _KEPT_FOR_EVENTS)
+            self._put_bulk(self._block_stamp, self._block)
+            self._block = bytearray()
+
+    def _put_bulk(self, record: Record, content: bytes | bytearray) -> None:
+        pack = partial(zlib.compress, content, 1)
+        self._put(record, pack, len(content) + _EVENT_BYTES, _KEPT_FOR_EVENTS)
 
     def _put_json(self, kind: Kind, facts: dict[str, Any]) -> None:
         self._put(self._stamp(kind), lambda: json.dumps(facts).encode(), _EVENT_BYTES)
@@ -225,28 +223,20 @@ class Recorder:
             self._overflowed += 1
 
     def _store(self, entries: list[_Entry]) -> None:
-        events = [entry for entry in entries if entry.record.kind != Kind.INPUTS]
-        inputs = [entry for entry in entries if entry.record.kind == Kind.INPUTS]
+        """Events go first and by themselves, so that they take the last of a disk's room."""
         failure = None
-        for store, chosen in [(self._events, events), (self._inputs, inputs)]:
+        for store, kinds in [
+            (self._events, (Kind.EVENT, Kind.DIAGNOSIS, Kind.NOTE)),
+            (self._events, (Kind.FREEZE,)),
+            (self._inputs, (Kind.INPUTS,)),
+        ]:
+            chosen = (entry for entry in entries if entry.record.kind in kinds)
             for manifest, group in groupby(chosen, key=lambda entry: entry.manifest):
                 records = [entry.record._replace(payload=entry.payload()) for entry in group]
-                for first in range(0, len(records), _COMMIT_RECORDS):
-                    batch = records[first : first + _COMMIT_RECORDS]
-                    failure = self._commit(store, manifest, batch) or failure
+                try:
+                    store.commit(manifest, records)
+                except OSError as error:
+                    self._failed, failure = self._failed + len(records), error.strerror
+                else:
+                    self.committed += sum(record.kind == Kind.EVENT for record in records)
         self.failure = failure
-
-    def _commit(self, store: Store, manifest: Record, records: list[Record]) -> str | None:
-        try:
-            store.commit(manifest, records)
-        except OSError as error:
-            self._failed += len(records)
-            return error.strerror
-        self.committed += sum(record.kind == Kind.EVENT for record in records)
-        return None
-
-
-def _pack_freeze(ticks: list[int], rows: list[bytes], columns: list[int]) -> bytes:
-    counts, width = memoryview(b"".join(rows)).cast("i"), len(rows[0]) // 4
-    header = FREEZE_HEADER.pack(len(ticks), len(columns)) + array("q", ticks) + array("i", columns)
-    return zlib.compress(header + b"".join(counts[k::width].tobytes() for k in columns), 1)

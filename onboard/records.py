@@ -13,7 +13,7 @@ SUFFIX = ".fwr"
 MAGIC = b"FWR"
 MAX_RECORD_BYTES = 16 << 20
 
-FREEZE_HEADER = struct.Struct("<II")  # ticks, signals
+FREEZE_HEADER = struct.Struct("<II")  # the ticks that a freeze frame reaches back, and its signals
 INPUTS_HEADER = struct.Struct("<II")  # channels, and 1 if latches were cleared just before
 _ENVELOPE = struct.Struct("<3sIBI")  # magic, CRC, version, length of the rest
 _CRC_FROM = 7

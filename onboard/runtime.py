@@ -48,11 +48,11 @@ class Runtime:
         self._settings, self._clock = settings, clock
         bundle, unusable = read_or_previous(settings.bundle)
         monitor = Monitor(bundle)
-        self._notes: list[str] = []
-        self._port = LastingPort(open_port, self._notes.append)
         self.recorder = settings.record and Recorder(
             settings.record, settings.record_mib << 20, settings.record_inputs, Plan(monitor)
         )
+        self._notes: list[str] = []
+        self._port = LastingPort(open_port, self._notes.append)
         self._out, self._errors = Console(STANDARD_OUTPUT), Console(STANDARD_ERROR)
         self._supervisor = Supervisor()
         self._loader = Outbox(self._load, capacity=2)

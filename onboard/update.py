@@ -2,13 +2,15 @@
 
 import glob
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import zip_longest
 from pathlib import Path
 
 from onboard.bundle import Bundle, file_crc, read_bundle
 from onboard.engine import Engine
 from onboard.errors import InputError
-from onboard.files import locked, replacing
+from onboard.files import locked, replacing, sync_folder
 
 
 def previous_path(path: Path) -> Path:
@@ -38,10 +40,7 @@ def check_fits(new: Bundle, running: Bundle) -> None:
 def install(source: Path, target: Path) -> Bundle:
     """Put `source` in `target`'s place, and keep what was there if that was good."""
     new = read_bundle(source)
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with locked(target.parent, "is updating a bundle here. Try again"):
-        for partial in target.parent.glob(f".{glob.escape(target.name)}.*.partial"):
-            partial.unlink()
+    with _updating(target):
         current = _usable(target)
         if reference := current or _usable(previous_path(target)):
             check_fits(new, reference)
@@ -55,10 +54,24 @@ def roll_back(target: Path) -> Bundle:
     """Put the last good bundle back. It also stays the last good one."""
     if not previous_path(target).exists():
         raise InputError(f"{target}: there is no previous bundle. Give one to --install.")
-    with locked(target.parent, "is updating a bundle here. Try again"):
+    with _updating(target):
         previous = read_bundle(previous_path(target))
         _copy(previous, target)
     return previous
+
+
+@contextmanager
+def _updating(target: Path) -> Iterator[None]:
+    """Be the only one to write the target, and clear up after any who died doing so."""
+    if target.suffix != ".fwb":
+        raise InputError(f"{target}: not a bundle's name. Give one that ends in .fwb.")
+    lock = target.with_name(f".{target.name}.lock")
+    lock.parent.mkdir(parents=True, exist_ok=True)
+    lock.touch()
+    with locked(lock, "is updating this bundle. Try again"):
+        for partial in target.parent.glob(f".{glob.escape(target.name)}.*.partial"):
+            partial.unlink()
+        yield
 
 
 def _needs(bundle: Bundle) -> list[str]:
@@ -84,3 +97,4 @@ def _copy(bundle: Bundle, target: Path) -> None:
         shutil.copyfileobj(source, copy)
         if file_crc(source) != bundle.crc:
             raise InputError(f"{bundle.path}: it changed while it was being checked. Try again.")
+    sync_folder(target.parent)

@@ -55,7 +55,8 @@ def row(run: Run, entry: Entry) -> Row:
     value, limit = _value(facts, test.trace), test.low if facts.cause < 0 else test.high
     rules = check.model.rules if check.model else []
     rule = rules[facts.rule] if 0 <= facts.rule < len(rules) else ""
-    text = f"{_breach(test, value, limit, facts.cause)}{_comparison(check, facts)}."
+    comparison = "" if test.trace == check.measured else _comparison(check, facts)
+    text = f"{_breach(test, value, limit, facts.cause)}{comparison}."
     if rule:
         text += f" Strongest rule: {rule}"
     return Row(*where, *what, text, test.name, value, limit, test.unit, rule)

@@ -1,6 +1,7 @@
 """From recorder files to runs: each is one bundle's time in one boot."""
 
 import zlib
+from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from os import PathLike
@@ -12,6 +13,7 @@ from pydantic import BaseModel
 from ground.arrays import Ints
 from ground.export.manifest import Manifest
 from onboard import InputError, State
+from onboard.recorder import MOST_FREEZE_TICKS
 from onboard.records import FREEZE_HEADER, INPUTS_HEADER, Damage, Kind, Record, scan
 from onboard.store import stored_files
 
@@ -68,7 +70,7 @@ class Run:
     bundle_crc: int
     manifest: Manifest | None = None
     entries: list[Entry] = field(default_factory=list)
-    freezes: dict[int, list[Record]] = field(default_factory=dict)
+    freezes: list[Record] = field(default_factory=list)
     inputs: list[Record] = field(default_factory=list)
 
     @property
@@ -83,9 +85,14 @@ class Run:
         return round(tick / self.manifest.rate_hz, 9) if self.manifest else None
 
     def freeze(self, alarm: Entry) -> Freeze | None:
-        """The ticks around an alarm: the parts before and after it, as far as they survived."""
-        parts = [_freeze(record) for record in self.freezes.get(alarm.record.row, [])]
-        if not parts:
+        """The ticks around an alarm, as far as they survived."""
+        row = alarm.record.row
+        first, last = (
+            bisect_right(self.freezes, row + offset, key=lambda record: record.row)
+            for offset in (-2 * MOST_FREEZE_TICKS, MOST_FREEZE_TICKS)
+        )
+        parts = [_freeze_near(record, row) for record in self.freezes[first:last]]
+        if not any(len(part.ticks) for part in parts):
             return None
         counts = {s: np.concatenate([part.counts[s] for part in parts]) for s in parts[0].counts}
         return Freeze(np.concatenate([part.ticks for part in parts]), counts)
@@ -153,7 +160,7 @@ def _add(run: Run, record: Record, manifests: dict[int, Manifest]) -> None:
             if record.bundle_crc not in manifests:
                 manifests[record.bundle_crc] = Manifest.model_validate_json(_unpack(record))
         case Kind.FREEZE:
-            run.freezes.setdefault(record.row, []).append(record)
+            run.freezes.append(record)
         case Kind.INPUTS:
             run.inputs.append(record)
         case _:
@@ -164,10 +171,12 @@ def _unpack(record: Record) -> bytes:
     return zlib.decompressobj().decompress(record.payload, _MAX_UNPACKED_BYTES)
 
 
-def _freeze(record: Record) -> Freeze:
+def _freeze_near(record: Record, row: int) -> Freeze:
     content = _unpack(record)
-    rows, columns = FREEZE_HEADER.unpack_from(content)
-    ticks = np.frombuffer(content, "<i8", rows, FREEZE_HEADER.size)
-    words = np.frombuffer(content, "<i4", offset=FREEZE_HEADER.size + ticks.nbytes)
-    counts = words[columns:].reshape(columns, rows)
-    return Freeze(ticks, dict(zip(words[:columns].tolist(), counts, strict=True)))
+    reach, width = FREEZE_HEADER.unpack_from(content)
+    signals = np.frombuffer(content, "<i4", width, FREEZE_HEADER.size)
+    layout = np.dtype([("counts", "<i4", (width,)), ("tick", "<i8")])
+    rows = np.frombuffer(content, layout, offset=FREEZE_HEADER.size + signals.nbytes)
+    after = record.row + np.arange(len(rows)) - row
+    rows = rows[(after > -reach) & (after <= reach // 2)]
+    return Freeze(rows["tick"], dict(zip(signals.tolist(), rows["counts"].T, strict=True)))
