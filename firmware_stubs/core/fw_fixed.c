@@ -1,5 +1,20 @@
-/* Base-2 exponential and logarithm, by Chebyshev fits on [0, 1]. */
+/* Short division; and base-2 exponential and logarithm, by Chebyshev fits on [0, 1]. */
 #include "fw_fixed.h"
+
+int64_t fw_mean(int64_t sum, uint16_t count)
+{
+    /* For a negative n, floor(n / count) is ~(~n / count). */
+    const int64_t raised = sum + ((int64_t)count / 2);
+    const uint64_t flip = (raised < 0) ? UINT64_MAX : 0U;
+    const uint64_t size = (uint64_t)raised ^ flip;
+    const uint32_t high = (uint32_t)(size >> 32);
+    const uint32_t middle = ((high % count) << 16) | ((uint32_t)size >> 16);
+    const uint32_t low = ((middle % count) << 16) | ((uint32_t)size & 0xFFFFU);
+    const uint32_t top = high / count;
+    const uint32_t bottom = ((middle / count) << 16) | (low / count);
+    const uint64_t quotient = ((uint64_t)top << 32) | bottom;
+    return (raised < 0) ? (-(int64_t)quotient - 1) : (int64_t)quotient;
+}
 
 /* Coefficients, argument and result are in Q30, highest power first. */
 static int64_t polynomial(const int32_t *coefficients, uint32_t count, int64_t x)

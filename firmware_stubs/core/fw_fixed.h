@@ -35,6 +35,10 @@ static inline int64_t fw_round_shift(int64_t value, int32_t shift)
 
 static inline bool fw_is_shift(int32_t shift) { return (shift >= 0) && (shift <= FW_MAX_SHIFT); }
 
+/* sum / count, rounded as above, for |sum| <= 2^62 and count >= 1. On a 32-bit processor it takes
+ * a fraction of the worst case of a 64-bit division. */
+int64_t fw_mean(int64_t sum, uint16_t count);
+
 /* 2^-x in Q30, for x >= 0 in Q20. Within 1e-8. */
 int32_t fw_exp2_negative(int64_t x);
 

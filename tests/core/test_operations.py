@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.signal import lfilter, medfilt
 
-from ground.export import ops
+from ground.export import ops, reasoning_ops
 from ground.export.program import Format, Program
 from ground.export.table import assemble
 from onboard._core import lib
@@ -160,6 +160,13 @@ def test_membership_costs_match_their_formulas(power):
 
     exact = np.log2(1 + np.abs(z.astype(float)) ** power) if power else z.astype(float) ** 2
     assert np.array(through(cost, z, exponent=20)) / ops.Q20 == pytest.approx(exact, abs=3e-5)
+
+
+@given(st.integers(1, 65_535), st.integers(-(2**24), 2**24), st.integers(-(2**24), 2**24))
+def test_a_mean_is_exact_division_with_ties_upwards(ticks, usual, last):
+    samples = 127 * np.append(np.full(ticks - 1, usual >> 7 << 7), last >> 7)
+    exact = math.floor(Fraction(int(samples.sum()), ticks) + Fraction(1, 2))
+    assert through(lambda p, s: reasoning_ops.window(p, s, ticks, 1), samples)[-1] == exact
 
 
 def test_guard_is_inclusive_and_stale_outranks_outside():
