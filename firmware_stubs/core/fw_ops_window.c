@@ -35,8 +35,7 @@ static int64_t term(const fw_call_t *call, int64_t value)
 
 static int32_t average(const fw_call_t *call, int64_t sum, int32_t count)
 {
-    const int64_t raised = sum + (count / 2);
-    const int64_t mean = ((raised < 0) ? (raised - count + 1) : raised) / count;
+    const int64_t mean = fw_mean(sum, (uint16_t)count);
     return fw_saturate((call->params[WINDOW_IS_RMS] != 0) ? square_root(mean) : mean);
 }
 
