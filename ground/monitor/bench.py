@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,6 +17,9 @@ from ground.monitor.healthy import HealthyData
 from ground.monitor.schema import BlockError
 from ground.words import quantity
 from onboard.engine import Engine
+
+if TYPE_CHECKING:
+    from ground.monitor.check import CheckSpec, Draft
 
 _DECLARED_HEADROOM = 512
 _SPREAD_ROWS = 20_000
@@ -47,6 +51,7 @@ class Bench:
 
     held_out: rows that nothing may be fitted to.
     declared: for a channel, values that its fixed-point range must take in.
+    checks: those whose open choices have been made.
     """
 
     def __init__(
@@ -55,11 +60,14 @@ class Bench:
         held_out: slice = slice(0, 0),
         declared: Mapping[str, Sequence[float]] | None = None,
         seed: int = 0,
+        checks: Mapping[str, "CheckSpec"] | None = None,
     ) -> None:
         self.data, self.held_out, self.seed = data, held_out, seed
         self.rate_hz = data.rate_hz
         self.program = Program()
         self.learned: dict[Signal, Learned] = {}
+        self._checks = checks or {}
+        self._drafts: dict[str, Draft] = {}
         self._terms: dict[Term, Signal] = {}
         for name, channel in data.logged.items():
             reaches = [abs(value - channel.centre) for value in (declared or {}).get(name, ())]
@@ -78,6 +86,14 @@ class Bench:
             except (BlockError, ops.RangeError) as error:
                 raise BlockError(f"features.{name}: {error}") from None
         return self._terms[Term(name)]
+
+    def draft(self, name: str) -> "Draft":
+        """Each check is fitted once, however many features read its model."""
+        if name not in self._checks:
+            raise BlockError(f"checks.{name} must come before the checks that use it. Move it up")
+        if name not in self._drafts:
+            self._drafts[name] = self._checks[name].draft(self)
+        return self._drafts[name]
 
     def labelled(self) -> "Bench":
         """The same program, to be read over the logs that have labelled faults."""

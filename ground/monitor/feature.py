@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ground.export.program import Signal
@@ -9,11 +10,16 @@ from ground.monitor.schema import Section
 
 if TYPE_CHECKING:
     from ground.monitor.bench import Bench
+    from ground.monitor.check import CheckSpec
     from ground.monitor.healthy import Channel
 
 
 class FeatureSpec(Section, ABC):
     kind: str
+
+    def bound(self, checks: Mapping[str, "CheckSpec"], folder: Path) -> "FeatureSpec":
+        """A copy that has found what it names: a check, or a file in the spec's folder."""
+        return self
 
     @abstractmethod
     def channels_used(self) -> list[str]:

@@ -16,7 +16,7 @@ from ground.logs import TimeFormat, TimeUnit
 from ground.monitor.blocks import CHECK_KINDS, FEATURE_KINDS
 from ground.monitor.check import CheckSpec
 from ground.monitor.feature import FeatureSpec
-from ground.monitor.schema import ChannelSpec, Positive, Section
+from ground.monitor.schema import BlockError, ChannelSpec, Positive, Section
 from onboard._core import lib
 from onboard.errors import InputError, closest
 
@@ -87,6 +87,10 @@ def parse_spec(text: str, path: Path = Path("monitor.toml")) -> Spec:
     for name, feature in features.items():
         if name in channels:
             raise InputError(f"{path}: features.{name}: a channel has this name. Rename one.")
+        try:
+            features[name] = feature = feature.bound(checks, path.parent)
+        except BlockError as error:
+            raise InputError(f"{path}: features.{name}: {error}.") from None
         sources[name] = _sources(feature.channels_used(), sources, f"{path}: features.{name}")
     behind = {
         name: _sources(check.channels_used(), sources, f"{path}: checks.{name}")

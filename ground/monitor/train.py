@@ -98,13 +98,13 @@ class _Trainer:
         for check in self._spec.checks.values():
             for channel, values in check.declared_values().items():
                 declared[channel] += values
-        return Bench(self._data, held_out, declared, self._spec.settings.seed)
+        return Bench(self._data, held_out, declared, self._spec.settings.seed, self._checks)
 
     def _build(self, bench: Bench) -> _Build:
         drafts = {}
-        for name, check in self._checks.items():
+        for name in self._checks:
             with self._step("Fitting", name):
-                drafts[name] = check.draft(bench)
+                drafts[name] = bench.draft(name)
         return _Build(bench, drafts)
 
     def _calibrate(self, final: _Build, folds: list[_Build]) -> Thresholds:
