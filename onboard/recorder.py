@@ -39,7 +39,6 @@ class Plan:
         self.manifest = zlib.compress(json.dumps(bundle.manifest).encode())
         sources = {signal: op for op in engine.operations() for signal in op.outputs}
         self.traces: dict[str, list[int]] = {}
-        self.causes = {check.name: check.signal + 1 for check in bundle.checks}
         self.rules: dict[str, int] = {}
         for check, info in zip(bundle.checks, bundle.manifest["checks"], strict=True):
             self.traces[check.name] = sorted({check.signal, *_traces(info, len(engine.signals))})
@@ -180,7 +179,6 @@ class Recorder:
         plan, signals = self._plan, self._plan.monitor.engine.signals
         facts: dict[str, Any] = {"check": event.check, "state": event.state}
         if event.state is State.FAULT:
-            facts["cause"] = signals[plan.causes[event.check]]
             facts["counts"] = {signal: signals[signal] for signal in plan.traces[event.check]}
             if event.check in plan.rules:
                 facts["rule"] = signals[plan.rules[event.check]]

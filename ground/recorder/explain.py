@@ -6,20 +6,36 @@ import math
 from collections.abc import Iterable, Iterator
 from dataclasses import astuple, dataclass, fields
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 import numpy as np
 
 from ground.export.manifest import CheckInfo, Threshold, Trace
 from ground.recorder.read import Entry, Facts, Run
-from ground.words import quantity
+from ground.words import counted, quantity
 from onboard.records import Kind
+
+_BREACHES_TOLD = 3
+
+
+class Breach(NamedTuple):
+    test: Threshold
+    value: float
+    limit: float
+
+    def __str__(self) -> str:
+        unit, excess = self.test.unit, self.value - self.limit
+        return (
+            f"{self.test.name} was {quantity(self.value, unit)}, {quantity(abs(excess), unit, 3)}"
+            f" {'below' if excess < 0 else 'above'} its limit of {quantity(self.limit, unit)}"
+        )
 
 
 @dataclass(frozen=True)
 class Row:
     """time: the tick over the rate, in seconds. utc: by the board's clock, which may be unset.
 
-    An alarm has the `test` that raised it, the test's `value`, the `limit` that this passed and,
+    An alarm has its first failing `test`, the test's `value`, the `limit` that this passed and,
     if the check's model has rules, the strongest.
     """
 
@@ -50,15 +66,17 @@ def row(run: Run, entry: Entry) -> Row:
     where = run.boot, run.number, f"{run.bundle_crc:08X}", record.tick, run.time(record.tick), utc
     what = Kind(record.kind).name.lower(), facts.check, str(facts.state or "")
     check = check_of(run, facts)
-    if check is None or (test := raising_test(check, facts)) is None:
+    if check is None or not (failed := breaches(check, facts)):
         return Row(*where, *what, facts.text)
-    value, limit = _value(facts, test.trace), test.low if facts.cause < 0 else test.high
     rules = check.model.rules if check.model else []
     rule = rules[facts.rule] if 0 <= facts.rule < len(rules) else ""
-    comparison = "" if test.trace == check.measured else _comparison(check, facts)
-    text = f"{_breach(test, value, limit, facts.cause)}{comparison}."
-    if rule:
-        text += f" Strongest rule: {rule}"
+    test, value, limit = failed[0]
+    clauses = [str(breach) for breach in failed[:_BREACHES_TOLD]]
+    if len(failed) > _BREACHES_TOLD:
+        clauses.append(f"{counted(len(failed) - _BREACHES_TOLD, 'more test')} failed")
+    if test.trace != check.measured:
+        clauses += _comparison(check, facts)
+    text = "; ".join(clauses) + (f". Strongest rule: {rule}" if rule else ".")
     return Row(*where, *what, text, test.name, value, limit, test.unit, rule)
 
 
@@ -67,10 +85,17 @@ def check_of(run: Run, facts: Facts) -> CheckInfo | None:
     return next((check for check in checks if check.name == facts.check), None)
 
 
-def raising_test(check: CheckInfo, facts: Facts) -> Threshold | None:
-    """The test that raised a fault."""
-    number = abs(facts.cause) - 1
-    return check.thresholds[number] if 0 <= number < len(check.thresholds) else None
+def breaches(check: CheckInfo, facts: Facts) -> list[Breach]:
+    """The check's tests that were failing on the tick of its alarm, in its own order."""
+    found = []
+    for test in check.thresholds:
+        if (value := _value(facts, test.trace)) is None:
+            continue
+        if test.low is not None and value < test.low:
+            found.append(Breach(test, value, test.low))
+        elif test.high is not None and value > test.high:
+            found.append(Breach(test, value, test.high))
+    return found
 
 
 def _value(facts: Facts, trace: Trace | None) -> float | None:
@@ -80,24 +105,11 @@ def _value(facts: Facts, trace: Trace | None) -> float | None:
     return None if math.isnan(value) else value
 
 
-def _breach(test: Threshold, value: float | None, limit: float | None, cause: int) -> str:
-    if value is None or limit is None:
-        return f"{test.name} passed its limit"
-    excess, side = quantity(abs(value - limit), test.unit, 3), "below" if cause < 0 else "above"
-    return (
-        f"{test.name} was {quantity(value, test.unit)}, {excess} {side} its limit of"
-        f" {quantity(limit, test.unit)}"
-    )
-
-
-def _comparison(check: CheckInfo, facts: Facts) -> str:
+def _comparison(check: CheckInfo, facts: Facts) -> Iterator[str]:
     measured, expected = _value(facts, check.measured), _value(facts, check.expected)
-    if measured is None:
-        return ""
-    text = f"; {check.channel} read {quantity(measured, check.unit)}"
-    return (
-        text if expected is None else f"{text} where {quantity(expected, check.unit)} was expected"
-    )
+    if measured is not None:
+        where = "" if expected is None else f" where {quantity(expected, check.unit)} was expected"
+        yield f"{check.channel} read {quantity(measured, check.unit)}{where}"
 
 
 def as_text(cell: object) -> object:

@@ -24,13 +24,11 @@ _REMEDY = "Give the folder of `faultwing-onboard --record`, or one of its .fwr f
 class Facts(BaseModel):
     """An event has a check and a state; a diagnosis or a note has only text.
 
-    cause: for a fault, one more than the threshold's number, and negative if it was the low one.
-    counts: the check's signals. rule: its model's strongest rule, counted from zero.
+    A fault has its check's signals in `counts`, and its model's strongest `rule`, from zero.
     """
 
     check: str = ""
     state: State | None = None
-    cause: int = 0
     counts: dict[int, int] = {}
     rule: int = -1
     text: str = ""
@@ -83,6 +81,11 @@ class Run:
 
     def time(self, tick: int) -> float | None:
         return round(tick / self.manifest.rate_hz, 9) if self.manifest else None
+
+    def diagnosis(self, alarm: Entry) -> str:
+        """What the monitor named on the tick of an alarm, if it named anything new."""
+        found = (e for e in self.entries if e.record.kind == Kind.DIAGNOSIS)
+        return next((e.facts.text for e in found if e.record.row == alarm.record.row), "")
 
     def freeze(self, alarm: Entry) -> Freeze | None:
         """The ticks around an alarm, as far as they survived."""

@@ -25,6 +25,7 @@ _RED = "#c62828"
 class Alarm:
     row: explain.Row
     summary: str
+    diagnosis: str
     png_base64: str | None
 
 
@@ -44,11 +45,15 @@ def write_report(path: Path, recording: Recording, rows: Sequence[explain.Row]) 
 
 def _alarm(run: Run, entry: Entry) -> Alarm:
     check, freeze = explain.check_of(run, entry.facts), run.freeze(entry)
-    test, picture = check and explain.raising_test(check, entry.facts), None
-    if run.manifest and check and test and freeze:
+    picture = None
+    if run.manifest and check and freeze:
+        failed = explain.breaches(check, entry.facts)
+        test = failed[0].test if failed else check.thresholds[0]
         seconds = (freeze.ticks - entry.record.tick) / run.manifest.rate_hz
         picture = base64.b64encode(_plot(seconds, freeze, check, test)).decode()
-    return Alarm(explain.row(run, entry), check.summary if check else "", picture)
+    return Alarm(
+        explain.row(run, entry), check.summary if check else "", run.diagnosis(entry), picture
+    )
 
 
 def _plot(seconds: Floats, freeze: Freeze, check: CheckInfo, test: Threshold) -> bytes:

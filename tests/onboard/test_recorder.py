@@ -206,6 +206,16 @@ def test_diagnoses_are_printed_and_recorded_as_replay_gives_them(trained, tmp_pa
     assert all(f"tick {tick}: cause: {text}" in out for tick, text in expected)
 
 
+def test_a_matrixs_alarm_names_the_test_that_failed(trained, tmp_path):  # noqa: F811
+    with Flight(trained.bundle.path, record=tmp_path) as flight:
+        flight.fly(trained.align(as_log(supply(200, right=(np.s_[100:], 0)))).samples)
+    entries = faultwing("events", tmp_path, "--json", "--report", tmp_path / "r.html").json[
+        "entries"
+    ]
+    assert [entry["test"] for entry in entries if entry["state"] == "fault"] == ["right"]
+    assert "Diagnosis: <b>right lamp" in (tmp_path / "r.html").read_text()
+
+
 def test_the_store_keeps_to_its_budget_and_keeps_the_newest(tmp_path):
     manifest, budget = Record(Kind.MANIFEST, 0, 0, 0, 0, 0, 0.0, b"m"), 1 << 17
     (tmp_path / "notes.txt").write_text("not the recorder's")
