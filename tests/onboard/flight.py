@@ -14,10 +14,12 @@ class End:
 
     malformed = 0
 
-    def __init__(self, incoming, outgoing):
-        self.incoming, self.outgoing = incoming, outgoing
+    def __init__(self, incoming, outgoing, wait_s=0):
+        self.incoming, self.outgoing, self._wait_s = incoming, outgoing, wait_s
 
     def receive(self, wait_s=0):
+        if self._wait_s and not self.incoming:
+            time.sleep(self._wait_s)
         while self.incoming:
             yield self.incoming.popleft()
 
@@ -35,7 +37,7 @@ class Flight:
     def __init__(self, bundle, **settings):
         up, down = deque(), deque(maxlen=10_000)
         self.now, self.end = 0.0, End(up, down)
-        self.sensors = Sensors(read_or_previous(bundle)[0], End(down, up))
+        self.sensors = Sensors(read_or_previous(bundle)[0], End(down, up, wait_s=0.001))
         self.runtime = Runtime(Settings(bundle, **settings), lambda: self.end, lambda: self.now)
         self.runtime.announce()
         self.loop, self.next_tick = self.runtime.loop, 0
@@ -60,7 +62,6 @@ class Flight:
             assert time.monotonic() < give_up, self.sensors.heard
             self.now += 0.05
             self.runtime.poll()
-            time.sleep(0.001)
             self.sensors.listen()
 
 

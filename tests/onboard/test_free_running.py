@@ -3,7 +3,6 @@
 import gc
 import random
 import threading
-import time
 
 import numpy as np
 import pytest
@@ -136,7 +135,6 @@ def test_skipped_ticks_replay_exactly_and_the_log_says_why_it_may_not(pump, tmp_
 def test_steady_ticks_never_start_the_garbage_collector(pump, tmp_path):
     rows, collections = faulty_rows(50).tolist(), []
     with Flight(pump, free_running=True, record=tmp_path, record_inputs=True) as flight:
-        flight.end.send = lambda frame: None
         gc.collect()
         gc.callbacks.append(lambda phase, info: collections.append(info))
         try:
@@ -144,9 +142,9 @@ def test_steady_ticks_never_start_the_garbage_collector(pump, tmp_path):
                 flight.now += flight.loop.advance() + 1e-9
                 flight.sensors.tick(k, rows[k % 50])
                 flight.runtime.poll()
-                flight.sensors.listen()
-                if k % 100 == 0:
-                    time.sleep(0.002)  # as between real ticks, the other threads get a turn
+                # Real ticks leave time for their replies to go out.
+                if k % 50 == 0:
+                    flight.sensors.hear(Tick=k)
         finally:
             gc.callbacks.pop()
     assert collections == []

@@ -59,7 +59,7 @@ def test_counters_wrap_and_times_saturate_without_touching_their_neighbours(pump
 def test_silence_never_reads_as_healthy(pump):
     with Flight(pump) as flight:
         flight.fly(pump_rows(50))
-        flight.hear(State=1)
+        flight.sensors.hear(State=1)
         flight.hear(State=0)
 
 
@@ -100,7 +100,7 @@ def test_a_link_that_is_unplugged_comes_back_and_ticks_never_stop(pump, tmp_path
             device.symlink_to(second.device)
             after.hear(Reconnects=1)
             after.until(lambda: {"Ticks", "Unsent", "Skipped"} <= after.heard.keys())
-            assert after.heard["Ticks"] + after.heard["Skipped"] >= 50
+            assert after.heard["Ticks"] + after.heard["Skipped"] > before.heard["Tick"] + 1
             assert after.heard["Unsent"] > 0
         finally:
             process.kill()

@@ -262,12 +262,12 @@ def test_a_full_disk_is_counted_and_reported_while_monitoring_goes_on(pump, tmp_
         flight.hear(Committed=2)
         monkeypatch.setattr(os, "pwrite", full)
         flight.fly(faulty_rows(60)[40:])
+        flight.sensors.until(lambda: flight.runtime.recorder.unrecorded >= 3)
         flight.hear(RecorderFailing=1, Faults=2, Committed=2)
         monkeypatch.undo()
         flight.fly(faulty_rows(160)[60:])
         flight.hear(RecorderFailing=0)
     recording = read_recording(tmp_path)
-    assert flight.runtime.recorder.unrecorded >= 3
     assert [tick for tick, check, state in events_of(recording) if check == "overflow"][-1] == 151
     assert recording.notes == []
 
