@@ -144,7 +144,7 @@ def test_steady_ticks_never_start_the_garbage_collector(pump, tmp_path):
                 flight.runtime.poll()
                 # Real ticks leave time for their replies to go out.
                 if k % 50 == 0:
-                    flight.sensors.hear(Tick=k)
+                    flight.sensors.hear(Tick=flight.loop.monitor.tick)
         finally:
             gc.callbacks.pop()
     assert collections == []
