@@ -1,6 +1,8 @@
 /* Samples in, and one pass over the table each tick. */
 #include "fw_ops.h"
 
+/* MISRA 10.1: shift counts are signed, and lie from 0 to 38. The one signed value shifted is 1. */
+
 enum { FRACTION_BITS = 23, EXPONENT_BIAS = 127, EXPONENT_ALL_ONES = 255, WIDEST_LEFT_SHIFT = 38 };
 
 static void fill(int32_t *words, uint32_t count, int32_t value)
@@ -30,7 +32,8 @@ static int64_t scale(uint32_t binary32, int32_t exponent)
 {
     const int32_t biased = exponent_of(binary32);
     const bool subnormal = biased == 0;
-    const int64_t magnitude = (int64_t)((binary32 & 0x7FFFFFU) | (subnormal ? 0U : 0x800000U));
+    const uint32_t digits = (binary32 & 0x7FFFFFU) | (subnormal ? 0U : 0x800000U);
+    const int64_t magnitude = (int64_t)digits;
     const int64_t mantissa = ((binary32 >> 31) != 0U) ? -magnitude : magnitude;
     const int32_t shift = (subnormal ? 1 : biased) - EXPONENT_BIAS - FRACTION_BITS + exponent;
     if (shift >= 0) {
@@ -65,7 +68,7 @@ static void age_channels(fw_monitor_t *monitor, uint32_t missed)
 {
     const uint32_t count = monitor->table.header->channels.count;
     for (uint32_t i = 0; i < count; i++) {
-        const int64_t age = (monitor->ages[i] == 0) ? 0 : ((int64_t)monitor->ages[i] + missed);
+        const int64_t age = (monitor->ages[i] == 0) ? 0 : (monitor->ages[i] + (int64_t)missed);
         const fw_channel_t *channel = &monitor->table.channels[i];
         if ((age > channel->due_age) && (monitor->signals[i] != FW_MARK_STALE)) {
             monitor->signals[i] = (age > channel->max_age) ? FW_MARK_STALE : FW_MARK_OVERDUE;

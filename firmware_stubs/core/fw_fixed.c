@@ -1,6 +1,8 @@
 /* Short division; and base-2 exponential and logarithm, by Chebyshev fits on [0, 1]. */
 #include "fw_fixed.h"
 
+/* MISRA 10.1: signed values are shifted only while they are not negative, by 30 bits at most. */
+
 int64_t fw_mean(int64_t sum, uint16_t count)
 {
     /* For a negative n, floor(n / count) is ~(~n / count). */

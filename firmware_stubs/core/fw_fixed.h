@@ -4,6 +4,9 @@
 
 #include "fw_engine.h"
 
+/* MISRA 10.1: signed values are shifted only while they are not negative, by counts that the
+ * loader has checked. */
+
 enum { FW_MAX_SHIFT = 62, FW_Q20 = 1048576, FW_Q30 = 1073741824 };
 
 static inline bool fw_is_mark(int32_t signal) { return signal < -FW_MAX; }

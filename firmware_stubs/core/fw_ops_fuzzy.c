@@ -2,6 +2,9 @@
  * is a sum and nothing underflows however far the input lies from every rule. */
 #include "fw_ops.h"
 
+/* MISRA 10.1: the one signed value shifted is 1.
+ * MISRA 11.8: no const is lost; cppcheck takes a const call's state to be const as well. */
+
 /* z = (x - centre) * gain / 2^shift, in Q20. With no power the cost is z^2, a Gaussian.
  * Otherwise it is log2(1 + |z|^power), a generalised bell; the power is in Q20. */
 enum { SET_CENTRE, SET_GAIN, SET_SHIFT, SET_POWER, SET_STRIDE };
@@ -87,7 +90,7 @@ static uint32_t cost_rules(const fw_call_t *call)
 }
 
 /* Turn the costs into firing strengths in Q30 that add up to one. */
-static void normalise(int32_t *rules, uint32_t count, int32_t least_cost)
+static void share_out(int32_t *rules, uint32_t count, int32_t least_cost)
 {
     int64_t total = 0;
     for (uint32_t rule = 0; rule < count; rule++) {
@@ -108,7 +111,7 @@ static void rules_run(const fw_call_t *call)
     const uint32_t variables = (uint32_t)call->params[RULES_VARIABLES];
     const uint32_t strongest = cost_rules(call);
     const int32_t *row = &call->params[RULES_ROWS];
-    normalise(call->state, rules, call->state[strongest]);
+    share_out(call->state, rules, call->state[strongest]);
     for (uint32_t j = 0; j < values; j++) {
         int64_t sum = 0;
         for (uint32_t rule = 0; rule < rules; rule++) {

@@ -1,6 +1,9 @@
 /* The layers of linear models and neural networks: affine, dense and look-up curve. */
 #include "fw_ops.h"
 
+/* MISRA 10.1: a curve's positions are clamped at zero before they are shifted, by 30 bits at
+ * most. */
+
 bool fw_row_is_sound(const int32_t *row, uint32_t count)
 {
     int64_t total = 0;

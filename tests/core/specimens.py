@@ -17,7 +17,7 @@ OPCODES = {name[6:]: getattr(lib, name) for name in dir(lib) if name.startswith(
 _COUNTS = Format(2.0**-16)
 _WEIGHTS = np.random.default_rng(0).normal(size=(35, 2))
 _BAND = ops.Band(-1.5, 1.5, -1, 1)
-_DBC = """
+DBC = """
 BO_ 256 Little: 8 N
  SG_ Page M : 0|2@1+ (1,0) [0|0] "" N
  SG_ A m1 : 8|12@1- (0.01,-3) [0|0] "" N
@@ -102,7 +102,7 @@ def specimen(name, on_a_bus=False):
     channels = [raw_channel(program, 16, max_age=3, due_age=1) for _ in range(CHANNELS)]
     signals = BUILDERS[name](program, channels)
     reports = [Report("Value", [("v", signals[0])], 32), Report("States", [("s", signals[0])], 2)]
-    messages = cantools.database.load_string(_DBC, "dbc").messages if on_a_bus else []
+    messages = cantools.database.load_string(DBC, "dbc").messages if on_a_bus else []
     on_bus = [(m, s) for m in messages for s in m.signals if not s.is_multiplexer]
     fields = [
         Field(f"c{k}", message, signal, signal.multiplexer_ids and signal.multiplexer_ids[0])

@@ -31,6 +31,18 @@ def test_outputs_are_causal_and_a_reset_forgets_everything(name):
     assert np.array_equal(run_whole(engine, ROWS[:400], taps), whole[:400])
 
 
+def test_digests_part_at_the_first_tick_that_differs_and_a_bad_tap_is_refused():
+    engine, nothing = Engine(specimen("lowpass").content), np.empty(0, np.int32)
+    rows, digests = ROWS[:20].copy(), np.empty((2, 20), np.uint32)
+    for run in digests:
+        engine.reset()
+        engine.run(rows, 20, [], nothing, run)
+        rows[12, 0] += 0.5
+    assert (digests[0] != digests[1]).tolist() == [False] * 12 + [True] * 8
+    with pytest.raises(TableError, match="lacks a signal"):
+        engine.run(rows, 20, [engine.table.signal_count], np.empty(20, np.int32))
+
+
 @pytest.mark.parametrize("name", BUILDERS)
 @pytest.mark.parametrize("field", ["period", "inputs", "outputs"])
 def test_an_operation_with_none_of_something_is_refused(name, field):
