@@ -2,5 +2,6 @@
 
 from hil.result import Result, Verdict
 from hil.rig import Rig
+from hil.scenario import Scenario
 
-__all__ = ["Result", "Rig", "Verdict"]
+__all__ = ["Result", "Rig", "Scenario", "Verdict"]

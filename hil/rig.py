@@ -1,51 +1,53 @@
-"""Feeds a log to a target, and compares every tick of its answer with replay."""
+"""Feeds a source to a target, compares every answer with replay, and judges its timing."""
 
 import math
-import time
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from os import PathLike
-from typing import Literal, TypeAlias
+from pathlib import Path
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from ground.arrays import Floats
 from ground.evaluate.replay import Replayer
-from ground.logs import Log
-from ground.words import counted
-from hil.result import Result, Timing, Verdict
-from hil.session import Reply, Session
+from hil import judge
+from hil.analysis import TickTime, analyse, stated_tick_time
+from hil.clock import TARGET_PRIORITY, Clock, HostClock, VirtualClock, raise_priority, real_time
+from hil.drive import Driver, Progress, Record, TargetLostError
+from hil.emulation.qemu import cortex_m4
+from hil.link_faults import Restart
+from hil.outputs import write_capture
+from hil.plan import Plan
+from hil.requirements import Deadline, Evidence
+from hil.result import Analysis, Basis, Result, Series, Timing, Verdict, count_over
+from hil.scenario import Scenario
+from hil.session import Session
+from hil.simulated import TARGET, SimulatedPort
+from hil.sources import Capture, Source, check_size, open_source
 from hil.targets import Connection, Link, external_device, onboard_process
+from hil.wire import CanBus, Uart, Wire
+from hil.wire.frames import NS, id_text
 from onboard import Bundle
-from onboard.engine import Engine
+from onboard._core import lib
 from onboard.errors import InputError
 from onboard.ports import DEFAULT_BAUD
 
-Target: TypeAlias = Literal["process", "external"]
-Progress = Callable[[int, int], None]  # ticks done, ticks in all
+Target: TypeAlias = Literal["process", "cortex-m4", "external", "simulated"]
 
-_START_TIMEOUT_S = {"process": 60, "external": 5}
-_REPLY_TIMEOUT_S = 5
-_CHUNK_TICKS = 256
-
-
-@dataclass
-class _Tally:
-    latencies: list[float] = field(default_factory=list)
-    lateness: list[float] = field(default_factory=list)
-    mismatched: list[int] = field(default_factory=list)
-    silence: str | None = None
+_START_TIMEOUT_S = {"process": 60, "cortex-m4": 60, "external": 5, "simulated": 5}
+_SPEEDS = 1e-6, 1e9
 
 
 class Rig:
-    """Runs logs through a bundle on a target.
+    """Runs sources through a bundle on a target.
 
-    result = Rig("valve.fwb", link="can").run("flight.csv")
+    result = Rig("valve.fwb", link="can", scenario="bias.toml").run("flight.csv")
 
-    speed: a multiple of real time, or None for lockstep, as fast as the target answers.
-    deadline_s: for each reply; by default the tick's period, over the speed.
+    speed: a multiple of real time, or None for lockstep, as fast as the target answers. A
+    simulated target is always paced, in virtual time.
+    deadline_s: for each reply. By default the scenario's, or else the tick's period over the speed.
     port: for an external target, a pyserial URL or a python-can INTERFACE:CHANNEL.
+    baud: by default the scenario's, or else 115,200. can_options: for python-can.
     """
 
     def __init__(
@@ -56,43 +58,112 @@ class Rig:
         port: str | None = None,
         speed: float | None = None,
         deadline_s: float | None = None,
-        baud: int = DEFAULT_BAUD,
+        baud: int | None = None,
+        scenario: Scenario | str | PathLike[str] | None = None,
+        can_options: Mapping[str, Any] | None = None,
     ) -> None:
-        if (target == "external") != (port is not None):
+        self.link, self.target, self.port, self.can_options = link, target, port, can_options
+        self.speed = 1.0 if target == "simulated" and speed is None else speed
+        if not isinstance(scenario, Scenario):
+            scenario = Scenario() if scenario is None else Scenario.read(scenario)
+        self.scenario, self.replayer = scenario, Replayer(bundle)
+        self.baud = scenario.wire.baud or DEFAULT_BAUD if baud is None else baud
+        self._check_options(deadline_s)
+        self._check_scenario()
+        self.period_s = 1 / (self.replayer.bundle.rate_hz * (self.speed or 1))
+        self.requirements = dict(scenario.requirements)
+        stated = [r.max_ms / 1000 for r in self.requirements.values() if isinstance(r, Deadline)]
+        self.deadline_s = deadline_s or min(stated, default=self.period_s)
+        if deadline_s or not stated:
+            self.requirements["deadline"] = Deadline(max_ms=self.deadline_s * 1000)
+        self._tick = stated_tick_time(scenario, self.replayer.bundle)
+        self.clock: Clock = HostClock()
+
+    def _check_options(self, deadline_s: float | None) -> None:
+        if self.target not in _START_TIMEOUT_S or self.link not in ("serial", "can"):
+            targets = ", ".join(_START_TIMEOUT_S)
+            raise InputError(f"Give the link serial or can, and one of the targets {targets}.")
+        if (self.target == "external") != (self.port is not None):
             raise InputError("--port and --target external go together. Give both, or neither.")
-        for name, value in [("--speed", speed), ("--deadline-ms", deadline_s)]:
+        if self.target == "cortex-m4" and self.link != "serial":
+            raise InputError(
+                "--target cortex-m4: the emulated board has no CAN. Use --link serial."
+            )
+        if self.speed is not None and not _SPEEDS[0] <= self.speed <= _SPEEDS[1]:
+            raise InputError("--speed: give a number from {:g} to {:g}, or max.".format(*_SPEEDS))
+        for name, value in [("--deadline-ms", deadline_s), ("--baud", self.baud)]:
             if value is not None and not 0 < value < math.inf:
                 raise InputError(f"{name}: give a number above zero.")
-        self.replayer = Replayer(bundle)
-        self.link, self.target, self.port, self.speed, self.baud = link, target, port, speed, baud
-        self.period_s = 1 / (self.replayer.bundle.rate_hz * (speed or 1))
-        self.deadline_s = deadline_s or self.period_s
 
-    def run(self, log: Log | str | PathLike[str], progress: Progress = lambda *_: None) -> Result:
-        ticks = self.replayer.align(log if isinstance(log, Log) else self.replayer.read(log))
-        with self.connect() as connection:
-            session, tally = Session(self.replayer.engine, connection, self.now), _Tally()
-            if self._greet(session):
-                self._feed(session, ticks.samples, tally, progress)
-            if len(tally.latencies) < len(ticks):
-                tally.silence = connection.ended() or "check its power, cable and bit rate"
-        return self._judge(tally, session.bad_frames)
+    def _check_scenario(self) -> None:
+        scenario, engine = self.scenario, self.replayer.engine
+        for name, requirement in scenario.requirements.items():
+            if requirement.needs_pacing and not self.speed:
+                raise InputError(
+                    f"{scenario.path}: requirements.{name}: this needs pacing. Add --speed 1."
+                )
+        for name, fault in scenario.faults.items():
+            if isinstance(fault, Restart) and self.target == "external":
+                raise InputError(
+                    f"{scenario.path}: faults.{name}: the rig can't restart an external target."
+                    " Remove the fault, or override Rig.connect with your power switch."
+                )
+        for stream in scenario.traffic:
+            number = stream.id - engine.table.header.base_id
+            if 0 <= number < engine.channel_count or lib.FW_ID_SYNC <= number <= lib.FW_ID_DIGEST:
+                raise InputError(
+                    f"{scenario.path}: traffic.{stream.name}: id {id_text(stream.id)} is the"
+                    " monitor's own. Use another, or move can_base_id in the spec."
+                )
+
+    def run(
+        self, source: Source, progress: Progress = lambda *_: None, capture: Path | None = None
+    ) -> Result:
+        """source: a log, a CAN capture or plant:NAME[:FAULT]. capture: a file for the frames."""
+        opened = open_source(source, self.replayer, self.scenario.seed)
+        if isinstance(opened, Capture) and self.link != "can":
+            raise InputError(f"{opened.path}: a capture holds CAN frames. Add --link can.")
+        plan = Plan(self.replayer, opened, self.scenario)
+        if self.target == "simulated":
+            rate_hz = sum(NS / stream.period_ns for stream in self.scenario.traffic)
+            check_size(self.scenario.path, rate_hz * plan.end_s / (self.speed or 1))
+            self.clock = VirtualClock()
+        driver = Driver(self._start, self.clock, self.speed, self.deadline_s, capture is not None)
+        paced = bool(self.speed) and isinstance(self.clock, HostClock)
+        with real_time() if paced else nullcontext(False) as self._prioritised:
+            record = driver.play(plan.steps, progress)
+        if capture is not None:
+            write_capture(capture, record.frames or [])
+        return self._judge(plan, record)
 
     def connect(self) -> AbstractContextManager[Connection]:
+        """Starts the target afresh. A subclass can bring its own."""
+        bundle = self.replayer.bundle
         if self.port is not None:
-            return external_device(self.port, self.link, self.baud)
-        return onboard_process(self.replayer.bundle.path, self.link)
+            return external_device(self.port, self.link, self.baud, self.can_options)
+        if self.target == "process":
+            return onboard_process(bundle.path, self.link)
+        if self.target == "cortex-m4":
+            return cortex_m4(bundle.path)
+        assert isinstance(self.clock, VirtualClock)
+        tick_ns, fd = self._tick.ns if self._tick else 0, self.scenario.wire.fd
+        return nullcontext(
+            Connection(SimulatedPort(bundle.table, self.wire(), self.clock, tick_ns, fd))
+        )
 
-    def now(self) -> float:
-        return time.perf_counter()
+    def wire(self) -> Wire:
+        """The model that a simulated target is behind."""
+        wire, scenario = self.scenario.wire, self.scenario
+        if self.link == "serial":
+            return Uart(self.baud, {TARGET: wire.adapter_latency_ns})
+        return CanBus(wire.timing, scenario.traffic, wire.error_interval_ns, scenario.seed)
 
-    def sleep_until(self, when: float) -> None:
-        time.sleep(max(0, when - self.now()))
-
-    def _greet(self, session: Session) -> bool:
+    def _start(self, stack: ExitStack) -> Session:
+        connection = stack.enter_context(self.connect())
+        session = Session(self.replayer.engine, connection, self.clock.now)
         identity = session.identify(_START_TIMEOUT_S[self.target])
         if identity is None:
-            return False
+            raise TargetLostError(connection.ended() or "check its power, cable and bit rate")
         ours, where = self.replayer.engine.identity, self.port or "the target"
         if identity.table_crc != ours:
             raise InputError(
@@ -101,82 +172,82 @@ class Rig:
             )
         if identity.started:
             raise InputError(f"{where}: it has run before, so it can't match a replay. Restart it.")
-        return True
+        if self._prioritised and connection.pid is not None:
+            raise_priority(connection.pid, TARGET_PRIORITY)
+        return session
 
-    def _feed(self, session: Session, samples: Floats, tally: _Tally, progress: Progress) -> None:
-        start = free_at = self.now() + (self.period_s if self.speed else 0)
-        for tick, (row, expected) in enumerate(_script(self.replayer.engine, samples)):
-            if self.speed:
-                # Deadlines count from the start, so that lateness never builds up.
-                due = start + tick * self.period_s
-                self.sleep_until(due)
-                tally.lateness.append(max(0, self.now() - max(due, free_at)))
-            sent_at = self.now()
-            session.send_tick(tick, row)
-            reply = session.await_reply(tick, self.deadline_s + _REPLY_TIMEOUT_S)
-            free_at = self.now()
-            if reply is None:
-                return
-            tally.latencies.append(free_at - sent_at)
-            if reply != expected:
-                tally.mismatched.append(tick)
-            if tick % _CHUNK_TICKS == 0:
-                progress(tick, len(samples))
+    def _analyse(self, plan: Plan, compute: Timing | None) -> Analysis:
+        tick = self._tick or TickTime(0, None)
+        if self._tick is None and compute is not None:
+            tick = TickTime(round(compute.max * 1000), compute.source)
+        baud = self.baud if self.link == "serial" else None
+        beating = self.target in ("process", "external")
+        return analyse(self.replayer, self.scenario, baud, plan.streams, tick, beating)
 
-    def _judge(self, tally: _Tally, bad_frames: int) -> Result:
-        latencies, lateness = np.array(tally.latencies), np.array(tally.lateness)
-        misses = int(np.count_nonzero(latencies > self.deadline_s)) + bool(tally.silence)
-        late = int(np.count_nonzero(lateness > self.period_s))
-        reasons = []
-        if tally.silence:
-            reasons.append(f"No answer to tick {len(latencies)}: {tally.silence}")
-        if tally.mismatched:
-            wrong = counted(len(tally.mismatched), "tick")
-            reasons.append(f"{wrong} differed from replay, from tick {tally.mismatched[0]}")
-        # A wrong answer is the target's fault however the rig kept time. A slow one may not be.
-        verdict = Verdict.FAIL if reasons or (misses and not late) else Verdict.PASS
-        if misses:
-            reasons.append(f"{counted(misses, 'tick')} missed the deadline")
-        if late:
-            verdict = Verdict.INVALID if verdict is Verdict.PASS else verdict
-            reasons.append(
-                f"The rig sent {counted(late, 'tick')} over a period late; lower --speed"
-            )
+    def _series(self, plan: Plan, record: Record) -> Series:
+        # An emulator's clock says nothing of a chip's, and nor does a tick whose time isn't stated.
+        timed = self._tick is not None if self.target == "simulated" else self.target != "cortex-m4"
+        elapsed_ns = [answer.reply.elapsed_ns if timed else None for answer in record.answers]
+        return Series(
+            at=np.array([answer.step.at_s for answer in record.answers]),
+            latency=np.array([answer.latency_s for answer in record.answers]),
+            compute=np.array(elapsed_ns, float) / NS,
+            sent_at=np.array([step.at_s for step in plan.steps[: len(record.lateness_s)]]),
+            lateness=np.array(record.lateness_s),
+        )
+
+    def _judge(self, plan: Plan, record: Record) -> Result:
+        simulated, answers = isinstance(self.clock, VirtualClock), record.answers
+        basis, series = Basis.SIMULATED if simulated else Basis.HOST, self._series(plan, record)
+        compute = Timing.of(series.compute, basis if simulated else Basis.TARGET, self.deadline_s)
+        faults, rig = plan.confirm(answers), judge.judge_rig(record, self.period_s, basis)
+        wrong = [answer.reply.tick for answer in answers if not answer.right]
+        evidence = Evidence(
+            basis=basis,
+            latency_s=series.latency,
+            least_s=np.array([answer.least_s for answer in answers]),
+            compute_s=series.compute,
+            alarms=list(judge.alarms_in(self.replayer, answers)),
+            onsets=plan.onsets,
+            unconfirmed=frozenset(fault.name for fault in faults if not fault.witnesses),
+            ended_s=float(series.at.max(initial=0)),
+            rig_sound=rig.verdict is Verdict.PASS,
+            analysis=self._analyse(plan, compute),
+            monitor_bytes=self.replayer.manifest.footprint.memory_bytes,
+            resident_bytes=record.resident_bytes,
+        )
+        findings = [
+            judge.judge_answers(record, basis),
+            judge.judge_equivalence(answers, wrong, basis),
+            *(requirement.judge(name, evidence) for name, requirement in self.requirements.items()),
+            *([judge.judge_injection(faults, basis)] if faults else []),
+            rig,
+        ]
         return Result(
-            verdict=verdict,
-            reasons=reasons,
+            verdict=judge.overall(findings),
+            reasons=[finding.found for finding in findings if finding.verdict is not Verdict.PASS],
+            scenario="" if self.scenario == Scenario() else self.scenario.path.name,
+            bundle=self.replayer.bundle.path.name,
+            source=plan.path.name,
             link=self.link,
             target=self.target,
-            ticks=len(latencies),
-            mismatches=len(tally.mismatched),
-            first_mismatch_tick=next(iter(tally.mismatched), None),
+            speed=self.speed,
+            real_time_priority=self._prioritised,
+            ticks=len(answers),
+            unanswered=len(record.unanswered),
+            mismatches=len(wrong),
+            first_mismatch_tick=next(iter(wrong), None),
             deadline_us=round(self.deadline_s * 1e6, 3),
-            deadline_misses=misses,
-            bad_frames=bad_frames,
-            latency_us=Timing.of(latencies),
-            rig_lateness_us=Timing.of(lateness),
+            deadline_misses=count_over(series.latency, self.deadline_s) + len(record.unanswered),
+            bad_frames=record.bad_frames,
+            drops_reported=sum(answer.shows_drop for answer in answers),
+            latency_us=Timing.of(series.latency, basis, self.deadline_s),
+            link_delay_us=Timing.of(series.latency - series.compute, basis, self.deadline_s),
+            compute_us=compute,
+            rig_lateness_us=Timing.of(series.lateness, basis, self.period_s),
+            requirements=findings,
+            faults=faults,
+            alarms=list(evidence.alarms),
+            analysis=evidence.analysis,
+            series=series,
         )
-
-
-def _script(engine: Engine, samples: Floats) -> Iterator[tuple[list[tuple[int, int]], Reply]]:
-    """Each tick's samples to send, and the reply that replay says it must get."""
-    table = engine.table
-    reports = list(table.reports[0 : table.header.reports.count])
-    taps = [table.wires[report.wires_at + k] for report in reports for k in range(report.count)]
-    engine.reset()
-    for first in range(0, len(samples), _CHUNK_TICKS):
-        chunk = np.ascontiguousarray(samples[first : first + _CHUNK_TICKS])
-        values, digests = (
-            np.empty((len(chunk), len(taps)), np.int32),
-            np.empty(len(chunk), np.uint32),
-        )
-        engine.run(chunk, len(chunk), taps, values, digests)
-        words, fields = np.zeros((len(chunk), len(reports)), np.int64), iter(values.T)
-        for column, report in enumerate(reports):
-            for k in range(report.count):
-                field = next(fields).astype(np.int64) & ((1 << report.bits) - 1)
-                words[:, column] |= field << (k * report.bits)
-        rows = zip(chunk.view(np.uint32).tolist(), np.isnan(chunk).tolist(), strict=True)
-        for k, (bits, absent) in enumerate(rows):
-            sent = [(channel, word) for channel, word in enumerate(bits) if not absent[channel]]
-            yield sent, Reply(first + k, words[k].tolist(), int(digests[k]))

@@ -2,12 +2,13 @@
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from hil.targets import Connection
+from hil.wire import Message
 from onboard._core import ffi, lib
 from onboard.engine import Engine
-from onboard.ports import Frame, new_frame
+from onboard.ports import Frame, frame_data, new_frame
 
 _HELLO_INTERVAL_S = 0.1
 
@@ -18,95 +19,122 @@ class Identity:
     started: bool
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Reply:
-    """reports: each report's word, or None if its frame never came."""
+    """Two replies are equal if they computed the same.
+
+    reports: each report's word, or None if its frame never came.
+    elapsed_ns: what the tick took by the target's own clock, if it said.
+    """
 
     tick: int
     reports: list[int | None]
     digest: int
+    flags: int = field(default=0, compare=False)
+    elapsed_ns: int | None = field(default=None, compare=False)
+
+
+class Sealer:
+    """Makes the frames that a monitor takes, each with its counter and CRC."""
+
+    def __init__(self, engine: Engine) -> None:
+        table = engine.table
+        self._base = table.header.base_id
+        self._data_ids = {k: table.channels[k].data_id for k in range(engine.channel_count)}
+        self._data_ids |= {number: number for number in (lib.FW_ID_SYNC, lib.FW_ID_HELLO)}
+        self._counters = dict.fromkeys(self._data_ids, 0)
+        self._frame, self._payload = new_frame(), ffi.new("fw_payload_t *")
+
+    def frame(self, number: int, word: int) -> Frame:
+        """Valid until the next."""
+        payload = self._payload
+        payload.word, payload.counter = word, self._counters[number]
+        self._counters[number] = (payload.counter + 1) % 256
+        lib.fw_frame_seal(self._frame, self._base + number, self._data_ids[number], payload)
+        return self._frame
+
+    def message(self, number: int, word: int) -> Message:
+        return Message(self._base + number, frame_data(self.frame(number, word)))
+
+
+class ReplyReader:
+    """Puts replies together from their frames. identity: the latest that the target gave."""
+
+    def __init__(self, engine: Engine) -> None:
+        table = engine.table
+        self._base = table.header.base_id
+        self._reports = [lib.FW_ID_REPORT + k for k in range(table.header.reports.count)]
+        fixed = lib.FW_ID_IDENTITY, lib.FW_ID_ELAPSED, lib.FW_ID_TICK, lib.FW_ID_DIGEST
+        self._data_ids = {number: number for number in fixed} | {
+            number: table.reports[k].data_id for k, number in enumerate(self._reports)
+        }
+        self._payload = ffi.new("fw_payload_t *")
+        self._words: dict[int, int] = {}
+        self._words_counter = -1
+        self.identity: Identity | None = None
+        self.corrupt = 0
+
+    def take(self, frame: Frame) -> Reply | None:
+        """The reply that this frame ends, if it ends one."""
+        number, payload = frame.id - self._base, self._payload
+        if number not in self._data_ids:
+            return None
+        if not lib.fw_frame_open(frame, self._data_ids[number], payload):
+            self.corrupt += 1
+        elif number == lib.FW_ID_IDENTITY:
+            self.identity = Identity(payload.word, bool(payload.flags & lib.FW_FLAG_STARTED))
+        elif not payload.flags & lib.FW_FLAG_SILENT:
+            # The frames of one reply share a counter.
+            if payload.counter != self._words_counter:
+                self._words, self._words_counter = {}, payload.counter
+            words = self._words
+            words[number] = payload.word
+            if number == lib.FW_ID_DIGEST and lib.FW_ID_TICK in words:
+                self._words = {}
+                reports = [words.get(report) for report in self._reports]
+                elapsed_ns = words.get(lib.FW_ID_ELAPSED)
+                return Reply(
+                    words[lib.FW_ID_TICK], reports, payload.word, payload.flags, elapsed_ns
+                )
+        return None
 
 
 class Session:
     def __init__(
         self, engine: Engine, connection: Connection, clock: Callable[[], float] = time.perf_counter
     ) -> None:
-        table = engine.table
-        self._connection, self._port, self._clock = connection, connection.port, clock
-        self._base, self._report_count = table.header.base_id, table.header.reports.count
-        self._data_ids = {k: table.channels[k].data_id for k in range(engine.channel_count)}
-        self._data_ids |= {number: number for number in (lib.FW_ID_SYNC, lib.FW_ID_HELLO)}
-        self._reply_ids = {
-            lib.FW_ID_REPORT + k: table.reports[k].data_id for k in range(self._report_count)
-        } | {n: n for n in (lib.FW_ID_IDENTITY, lib.FW_ID_TICK, lib.FW_ID_DIGEST)}
-        self._counters = dict.fromkeys(self._data_ids, 0)
-        self._frame, self._payload = new_frame(), ffi.new("fw_payload_t *")
-        self._words: dict[int, int] = {}
-        self._words_counter = -1
-        self._corrupt = 0
+        self.connection, self._port, self._clock = connection, connection.port, clock
+        self._sealer, self.reader = Sealer(engine), ReplyReader(engine)
 
     @property
     def bad_frames(self) -> int:
-        return self._corrupt + self._port.malformed
+        return self.reader.corrupt + self._port.malformed
 
     def identify(self, timeout_s: float) -> Identity | None:
         """Keep asking, since whatever is sent before the target opens its port is lost."""
         give_up, ask_again = self._clock() + timeout_s, 0.0
-        while self._clock() < give_up and not self._connection.ended():
+        self.reader.identity = None
+        while not self.reader.identity and self._clock() < give_up and not self.connection.ended():
             if self._clock() >= ask_again:
-                self._send(lib.FW_ID_HELLO, 0)
+                self._port.send(self._sealer.frame(lib.FW_ID_HELLO, lib.FW_HELLO_TIMED))
                 self._port.flush()
                 ask_again = self._clock() + _HELLO_INTERVAL_S
             for frame in self._port.receive():
-                if self._open(frame) == lib.FW_ID_IDENTITY:
-                    started = bool(self._payload.flags & lib.FW_FLAG_STARTED)
-                    return Identity(self._payload.word, started)
-        return None
+                self.reader.take(frame)
+        return self.reader.identity
 
     def send_tick(self, tick: int, samples: Sequence[tuple[int, int]]) -> None:
         """`samples` holds the number and the binary32 bits of each channel that has one."""
-        for channel, bits in samples:
-            self._send(channel, bits)
-        self._send(lib.FW_ID_SYNC, tick)
+        for number, word in [*samples, (lib.FW_ID_SYNC, tick)]:
+            self._port.send(self._sealer.frame(number, word))
         self._port.flush()
 
     def await_reply(self, tick: int, timeout_s: float) -> Reply | None:
         give_up = self._clock() + timeout_s
         while True:
             for frame in self._port.receive():
-                reply = self._collect(frame)
+                reply = self.reader.take(frame)
                 if reply is not None and reply.tick == tick:
                     return reply
-            if self._clock() >= give_up or self._connection.ended():
+            if self._clock() >= give_up or self.connection.ended():
                 return None
-
-    def _send(self, number: int, word: int) -> None:
-        payload = self._payload
-        payload.word, payload.counter, payload.flags = word, self._counters[number], 0
-        self._counters[number] = (payload.counter + 1) % 256
-        lib.fw_frame_seal(self._frame, self._base + number, self._data_ids[number], payload)
-        self._port.send(self._frame)
-
-    def _open(self, frame: Frame) -> int | None:
-        """The frame's number, with its content left in the payload, if it is a sound reply."""
-        number = frame.id - self._base
-        if number not in self._reply_ids:
-            return None
-        if not lib.fw_frame_open(frame, self._reply_ids[number], self._payload):
-            self._corrupt += 1
-            return None
-        return number
-
-    def _collect(self, frame: Frame) -> Reply | None:
-        number, payload = self._open(frame), self._payload
-        if number in (None, lib.FW_ID_IDENTITY) or payload.flags & lib.FW_FLAG_SILENT:
-            return None
-        # The frames of one reply share a counter.
-        if payload.counter != self._words_counter:
-            self._words, self._words_counter = {}, payload.counter
-        assert number is not None
-        self._words[number] = payload.word
-        if number != lib.FW_ID_DIGEST or lib.FW_ID_TICK not in self._words:
-            return None
-        reports = [self._words.get(lib.FW_ID_REPORT + k) for k in range(self._report_count)]
-        return Reply(self._words[lib.FW_ID_TICK], reports, payload.word)

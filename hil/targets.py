@@ -1,13 +1,14 @@
 """What the rig can talk to."""
 
+import re
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from hil.ptys import Pty, SlcanAdapter
 from onboard.ports import CanPort, Port, SerialLine, SerialPort
@@ -19,10 +20,22 @@ _STOP_S = 5
 
 @dataclass(frozen=True)
 class Connection:
-    """ended: says how the target ended, or gives None while it runs or where that is unknown."""
+    """ended: says how the target ended, or gives None while it runs or where that is unknown.
+
+    pid: of a process that is itself the monitor. overruns: frames that the rig's end has dropped.
+    """
 
     port: Port
     ended: Callable[[], str | None] = lambda: None
+    pid: int | None = None
+    overruns: Callable[[], int] = lambda: 0
+
+    def resident_bytes(self) -> int | None:
+        """The process's peak, where the system tells."""
+        with suppress(OSError, IndexError):
+            status = Path(f"/proc/{self.pid}/status").read_text()
+            return 1024 * int(re.findall(r"VmHWM:\s+(\d+)", status)[0])
+        return None
 
 
 @contextmanager
@@ -49,7 +62,7 @@ def onboard_process(bundle: Path, link: Link) -> Iterator[Connection]:
             return f"it exited with status {process.returncode}. {last_words}".strip()
 
         try:
-            yield Connection(port, ended)
+            yield Connection(port, ended, process.pid)
         finally:
             _stop(process)
 
@@ -64,8 +77,13 @@ def _stop(process: subprocess.Popen[bytes]) -> None:
 
 
 @contextmanager
-def external_device(address: str, link: Link, baud: int) -> Iterator[Connection]:
+def external_device(
+    address: str, link: Link, baud: int, can_options: Mapping[str, Any] | None = None
+) -> Iterator[Connection]:
     """A target that the user has started, on a pyserial URL or a python-can INTERFACE:CHANNEL."""
-    port: Port = SerialPort(SerialLine(address, baud)) if link == "serial" else CanPort(address)
-    with closing(port):
-        yield Connection(port)
+    if link == "serial":
+        with closing(SerialPort(SerialLine(address, baud))) as line:
+            yield Connection(line)
+    else:
+        with closing(CanPort(address, can_options)) as bus:
+            yield Connection(bus, overruns=lambda: bus.overruns)

@@ -1,16 +1,26 @@
-"""Real processes over ptys for equivalence, and a target in virtual time for the verdicts."""
+"""Real processes for equivalence, and virtual time for every verdict on timing."""
 
-from contextlib import closing, contextmanager
+import os
+import shutil
+from contextlib import contextmanager
+from dataclasses import replace
 
+import numpy as np
 import pytest
 
-from hil import Rig, Verdict
-from hil.ptys import Pty
-from hil.targets import Connection
-from onboard import InputError, Monitor
-from onboard.loop import SynchronousLoop
-from onboard.ports import POLL_S, CanPort, fill_frame, frame_data, new_frame
-from tests.support import SPEC, build_bundle, plant_columns
+from ground.evaluate.replay import Replayer
+from hil import Rig, Scenario, Verdict
+from hil.clock import real_time
+from hil.plan import Plan
+from hil.script import HostLink
+from hil.sources import Recording
+from onboard import InputError, read_bundle
+from onboard._core import lib
+from tests.support import SPEC, as_log, build_bundle, plant_columns
+
+
+def found(result, name):
+    return next(finding for finding in result.requirements if finding.id == name)
 
 
 @pytest.mark.parametrize("link", ["serial", "can"])
@@ -23,108 +33,142 @@ def test_the_onboard_process_equals_replay(bundle, faulty_log, link):
         0,
     )
     assert 0 < result.latency_us.p50 <= result.latency_us.p99 <= result.latency_us.max
+    assert (result.latency_us.source, result.compute_us.source) == (
+        "host-measured",
+        "target-measured",
+    )
+    assert 0 < result.compute_us.p50 < result.latency_us.p50
 
 
-class End:
-    """One end of a wire. `on_flush` may edit the frames, as (identifier, data) pairs."""
-
-    malformed = 0
-
-    def __init__(self, on_flush, on_idle=lambda: None):
-        self.inbox, self.outbox, self.on_flush, self.on_idle = [], [], on_flush, on_idle
-
-    def receive(self):
-        if not self.inbox:
-            self.on_idle()
-        while self.inbox:
-            frame = new_frame()
-            fill_frame(frame, *self.inbox.pop(0))
-            yield frame
-
-    def send(self, frame):
-        self.outbox.append((frame.id, frame_data(frame)))
-
-    def flush(self):
-        frames, self.outbox = self.outbox, []
-        self.on_flush(frames)
+def test_a_paced_process_is_restarted_and_measured(bundle, faulty_log):
+    scenario = Scenario.parse("""
+        faults.power = { kind = "restart", start_s = 50, duration_s = 10 }
+        requirements.SMALL = { kind = "memory", of = "process", max_kib = 1000 }
+    """)
+    result = Rig(bundle, speed=2000, deadline_s=600, scenario=scenario).run(faulty_log)
+    assert (result.ticks, result.mismatches, result.rig_lateness_us.samples) == (390, 0, 390)
+    assert [found(result, name).verdict for name in ("injection", "SMALL")] == ["pass", "fail"]
 
 
-class VirtualRig(Rig):
-    """The real loop behind a wire, on a clock that only the test moves."""
+@pytest.mark.skipif(not shutil.which("qemu-system-arm"), reason="needs qemu-system-arm")
+def test_the_emulated_microcontroller_equals_replay(bundle, faulty_log):
+    pytest.importorskip("ziglang")
+    result = Rig(bundle, target="cortex-m4", deadline_s=600).run(faulty_log)
+    assert (result.verdict, result.ticks, result.compute_us) == ("pass", 400, None)
 
-    def __init__(self, bundle, runs=None, delay=None, oversleep=None, wire=None, **options):
-        super().__init__(bundle, **options)
-        self.time, self.tick, self.monitor = 0.0, -2, Monitor(runs or bundle)
-        self.delay, self.oversleep, self.wire = delay or {}, oversleep or {}, wire or {}
 
-    def now(self):
-        return self.time
+def test_the_script_expects_what_replay_computes(bundle, faulty_log):
+    replayer = Replayer(bundle)
+    log = replayer.read(faulty_log)
+    samples, digests = replayer.align(log).samples, np.empty(400, np.uint32)
+    replayer.engine.run(samples, 400, [], np.empty(0, np.int32), digests)
+    steps = Plan(replayer, Recording(log), Scenario()).steps
+    assert [step.expected[0].digest for step in steps] == digests.tolist()
 
-    def sleep_until(self, when):
-        self.time = max(self.time, when) + self.oversleep.get(self.tick + 1, 0)
+
+class TamperedRig(Rig):
+    """A simulated run in which `meddle(port, frame)` sees each frame first, and may swallow it."""
+
+    def __init__(self, bundle, meddle=None, prepare=None, overruns=0, tick_us=100, **options):
+        scenario = Scenario.parse(f"target.tick_us = {tick_us}")
+        super().__init__(bundle, target="simulated", **{"scenario": scenario, **options})
+        self.meddle, self.prepare, self.overruns = meddle, prepare, overruns
 
     @contextmanager
     def connect(self):
-        def deliver(frames):
-            self.tick += 1
-            self.time += self.delay.get(self.tick, 0.001)
-            far.inbox += self.wire.get(self.tick, list)(frames)
-            loop.poll()
-
-        def idle():
-            self.time += POLL_S
-
-        near = End(deliver, idle)
-        far = End(near.inbox.extend)
-        loop = SynchronousLoop(self.monitor, far, lambda _: None, self.now)
-        yield Connection(near)
+        with super().connect() as connection:
+            port, send = connection.port, connection.port.send
+            if self.meddle:
+                port.send = lambda frame: self.meddle(port, frame) or send(frame)
+            if self.prepare:
+                self.prepare(port)
+            yield replace(connection, overruns=lambda: self.overruns)
 
 
-def test_one_stall_shows_in_the_maximum_and_the_miss_count(bundle, faulty_log):
-    result = VirtualRig(bundle, delay={77: 1.5}).run(faulty_log)
+def sync_of(frame):
+    return int.from_bytes(bytes(frame.data)[4:], "little") if frame.id == 0x600 else None
+
+
+def test_a_slowed_target_fails(bundle, faulty_log):
+    assert TamperedRig(bundle, speed=10, tick_us=90_000).run(faulty_log).verdict == Verdict.PASS
+    result = TamperedRig(bundle, speed=10, tick_us=110_000).run(faulty_log)
+    assert (result.verdict, result.deadline_misses, result.mismatches) == (Verdict.FAIL, 400, 0)
+    assert (result.compute_us.misses, result.rig_lateness_us.misses) == (400, 0)
+
+
+def test_one_stall_in_ten_thousand_ticks_shows_in_the_maximum_and_the_miss_count(bundle):
+    def stall(port, frame):
+        port._tick_ns = 1_500_000_000 if sync_of(frame) == 7777 else 100_000
+
+    result = TamperedRig(bundle, stall).run(as_log(plant_columns(10_000)))
     assert (result.verdict, result.deadline_misses, result.mismatches) == (Verdict.FAIL, 1, 0)
-    assert (result.latency_us.p99, result.latency_us.max) == (1000, 1.5e6)
+    assert (result.compute_us.p99, result.compute_us.max) == (100, 1.5e6)
+    assert result.latency_us.p99 < 10_000 < 1.5e6 < result.latency_us.max
+
+
+@pytest.mark.parametrize(("stall_s", "deadline_s"), [(0.3, None), (0.06, 0.02)])
+def test_a_stalled_rig_is_invalid_and_blames_no_target(bundle, faulty_log, stall_s, deadline_s):
+    def stall(port, frame):
+        if sync_of(frame) == 9:
+            port._wire.submit("the rig", port._message(frame), port._clock.ns)
+            port._clock.ns += int(stall_s * 1e9)
+            return True
+        return False
+
+    result = TamperedRig(bundle, stall, speed=10, deadline_s=deadline_s).run(faulty_log)
+    assert (result.verdict, found(result, "deadline").verdict) == ("invalid", "invalid")
+    assert result.deadline_misses >= 1
+
+
+def test_oversleeping_does_not_build_up(bundle, faulty_log):
+    def oversleep(port, frame):
+        port._clock.ns += 500_000
+
+    rig = TamperedRig(bundle, oversleep, speed=10)
+    assert rig.run(faulty_log).verdict == Verdict.PASS
+    assert rig.clock.now() == pytest.approx(39.9, abs=0.03)
 
 
 def test_a_lost_sample_is_a_mismatch_although_no_state_changes(bundle, faulty_log):
-    result = VirtualRig(bundle, wire={50: lambda frames: frames[1:]}).run(faulty_log)
+    lose = lambda _, frame: frame.id == 0x400 and frame.data[2] == 50  # noqa: E731
+    result = TamperedRig(bundle, lose).run(faulty_log)
     assert (result.verdict, result.first_mismatch_tick) == (Verdict.FAIL, 50)
+    assert result.drops_reported > 0
 
 
 def test_a_target_that_stops_answering_fails(bundle, faulty_log):
-    result = VirtualRig(bundle, wire={30: lambda _: []}).run(faulty_log)
+    result = TamperedRig(bundle, lambda _, frame: (sync_of(frame) or 0) >= 30).run(faulty_log)
     assert (result.verdict, result.ticks) == (Verdict.FAIL, 30)
     assert "No answer to tick 30" in result.reasons[0]
 
 
-def test_pacing_does_not_drift_and_a_stalled_rig_is_invalid(bundle, faulty_log):
-    rig = VirtualRig(bundle, oversleep=dict.fromkeys(range(400), 0.002), speed=10)
-    assert rig.run(faulty_log).verdict == Verdict.PASS
-    assert rig.time == pytest.approx(40, abs=0.01)
-    assert VirtualRig(bundle, oversleep={9: 0.3}, speed=10).run(faulty_log).verdict == "invalid"
-    assert VirtualRig(bundle, delay={9: 0.3}, speed=10).run(faulty_log).verdict == "fail"
+def test_a_rig_that_loses_frames_is_invalid(bundle, faulty_log):
+    result = TamperedRig(bundle, lambda _, frame: sync_of(frame) == 399, overruns=3).run(faulty_log)
+    assert (result.verdict, result.unanswered) == (Verdict.INVALID, 1)
+    assert "dropped 3 frames" in result.reasons[-1]
 
 
 def test_a_target_with_another_bundle_or_a_past_is_refused(bundle, faulty_log, tmp_path):
-    other = build_bundle(tmp_path / "other.fwb", SPEC, plant_columns(500, seed=3))
+    other = read_bundle(build_bundle(tmp_path / "other.fwb", SPEC, plant_columns(500, seed=3)))
     with pytest.raises(InputError, match="Load this bundle"):
-        VirtualRig(bundle, runs=other).run(faulty_log)
-    rig = VirtualRig(bundle)
-    rig.monitor.step({})
+        TamperedRig(
+            bundle, prepare=lambda port: setattr(port, "_target", HostLink(other.table))
+        ).run(faulty_log)
     with pytest.raises(InputError, match="Restart it"):
-        rig.run(faulty_log)
+        TamperedRig(bundle, prepare=lambda port: lib.fw_step(port._target.engine.monitor, 0)).run(
+            faulty_log
+        )
 
 
-def test_the_can_port_counts_junk_and_recovers():
-    with (
-        closing(Pty()) as pty,
-        closing(CanPort(f"slcan:{pty.device}", {"sleep_after_open": 0})) as port,
-    ):
-        for junk in (b"t123211ZZ\r", b"t12\r", b"\xff\r"):
-            pty.write(junk)
-            before = port.malformed
-            while port.malformed == before:
-                assert list(port.receive()) == []
-        pty.write(b"t4002ABCD\r")
-        frames = (frame for _ in range(200) for frame in port.receive())
-        assert frame_data(next(frames)) == b"\xab\xcd"
+def test_a_slow_adapter_shows_as_link_delay_and_not_as_compute_time(bundle, faulty_log):
+    scenario = Scenario.parse("wire.adapter_latency_ms = 16\ntarget.tick_us = 200")
+    result = Rig(bundle, target="simulated", scenario=scenario).run(faulty_log)
+    assert (result.compute_us.source, result.compute_us.max) == ("simulated", 200)
+    assert 16_000 < result.link_delay_us.max <= result.analysis.reply_bound_us - 200
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_getscheduler"), reason="needs Linux's scheduler")
+def test_real_time_priority_is_given_back():
+    with real_time() as raised:
+        assert (os.sched_getparam(0).sched_priority > 0) == raised
+    assert os.sched_getparam(0).sched_priority == 0
