@@ -79,6 +79,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator, ABC):
 
     x_scaling_: Scaling
     y_scaling_: Scaling
+    _flat = False
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Fit to X (rows, inputs) and y (rows,) or (rows, outputs)."""

@@ -1,5 +1,7 @@
 """Linear least squares."""
 
+from typing import Self
+
 import numpy as np
 
 from ground.arrays import Floats
@@ -11,6 +13,13 @@ class Linear(Regressor):
 
     def __init__(self, ridge: float = 1e-9) -> None:
         self.ridge = ridge
+
+    @classmethod
+    def of(cls, layer: Affine) -> Self:
+        """A model with these weights in standard units, which lacks only its scalings."""
+        model = cls()
+        model.layer_ = layer
+        return model
 
     def _fit(self, x: Floats, y: Floats) -> None:
         weights = solve_damped(x.T @ x, x.T @ y, self.ridge * len(x))

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice, pairwise
+from typing import Self
 
 import numpy as np
 
@@ -37,6 +38,13 @@ class Mlp(Regressor):
         self.patience = patience
         self.random_state = random_state
 
+    @classmethod
+    def of(cls, layers: list[Affine]) -> Self:
+        """A model with these layers in standard units, which lacks only its scalings."""
+        model = cls(tuple(len(layer.bias) for layer in layers[:-1]))
+        model.layers_ = layers
+        return model
+
     def _fit(self, x: Floats, y: Floats) -> None:
         sizes = [x.shape[1], *self.hidden, y.shape[1]]
         self._check(sizes)
@@ -44,7 +52,7 @@ class Mlp(Regressor):
         held, kept = np.split(rng.permutation(len(x)), [int(self.validation_fraction * len(x))])
         training = _Rows(sizes, x[kept], y[kept])
         validation = _Rows(sizes, x[held], y[held]) if len(held) else training
-        start = training.at(_first_weights(sizes, rng))
+        start = training.at(first_weights(sizes, rng))
         best, stalled, self.n_iter_ = validation.at(start.weights), 0, 0
         for point in islice(descend(start, training.linearise, training.move), self.max_iterations):
             self.n_iter_ += 1
@@ -53,7 +61,7 @@ class Mlp(Regressor):
             best = tried if tried.cost < best.cost else best
             if stalled >= self.patience:
                 break
-        self.layers_ = _layers(sizes, best.weights)
+        self.layers_ = layers_of(sizes, best.weights)
 
     def _check(self, sizes: list[int]) -> None:
         if min(sizes) < 1:
@@ -68,7 +76,7 @@ class Mlp(Regressor):
             )
 
     def _predict(self, x: Floats) -> Floats:
-        return _forward(self.layers_, x.T)[-1].T
+        return forward(self.layers_, x.T)[-1].T
 
     def in_own_units(self) -> list[Affine]:
         """The layers, with the scaling folded into the first and the last."""
@@ -76,7 +84,7 @@ class Mlp(Regressor):
         return [*layers[:-1], layers[-1].giving(self.y_scaling_)]
 
 
-def _first_weights(sizes: list[int], rng: np.random.Generator) -> Floats:
+def first_weights(sizes: list[int], rng: np.random.Generator) -> Floats:
     return np.concatenate(
         [
             rng.normal(0, 1 / np.sqrt(inputs + 1), (inputs + 1) * outputs)
@@ -85,7 +93,7 @@ def _first_weights(sizes: list[int], rng: np.random.Generator) -> Floats:
     )
 
 
-def _layers(sizes: list[int], weights: Floats) -> list[Affine]:
+def layers_of(sizes: list[int], weights: Floats) -> list[Affine]:
     layers, at = [], 0
     for inputs, outputs in pairwise(sizes):
         block = weights[at : at + (inputs + 1) * outputs].reshape(inputs + 1, outputs)
@@ -94,7 +102,7 @@ def _layers(sizes: list[int], weights: Floats) -> list[Affine]:
     return layers
 
 
-def _forward(layers: list[Affine], x: Floats) -> list[Floats]:
+def forward(layers: list[Affine], x: Floats) -> list[Floats]:
     """Every layer's activations, the input first. Rows run along the last axis, for speed."""
     activations = [x]
     for layer in layers:
@@ -103,7 +111,7 @@ def _forward(layers: list[Affine], x: Floats) -> list[Floats]:
     return activations
 
 
-def _jacobian(layers: list[Affine], activations: list[Floats], output: int) -> Floats:
+def weight_jacobian(layers: list[Affine], activations: list[Floats], output: int) -> Floats:
     """One output's derivative by every weight, (weights, rows)."""
     rows = activations[0].shape[1]
     jacobian = np.empty((sum(layer.weights.size + layer.bias.size for layer in layers), rows))
@@ -135,7 +143,7 @@ class _Rows:
         self._x, self._y = np.ascontiguousarray(x.T), np.ascontiguousarray(y.T)
 
     def at(self, weights: Floats) -> _Point:
-        activations = _forward(_layers(self._sizes, weights), self._x)
+        activations = forward(layers_of(self._sizes, weights), self._x)
         errors = self._y - activations[-1]
         return _Point(weights, activations, errors, float(np.vdot(errors, errors)))
 
@@ -143,13 +151,13 @@ class _Rows:
         return self.at(point.weights + step)
 
     def linearise(self, point: _Point) -> tuple[Floats, Floats]:
-        layers, count = _layers(self._sizes, point.weights), len(point.weights)
+        layers, count = layers_of(self._sizes, point.weights), len(point.weights)
         curvature, slope = np.zeros((count, count)), np.zeros(count)
         chunk = max(512, _JACOBIAN_CELLS // count)
         for first in range(0, self._x.shape[1], chunk):
             rows = slice(first, first + chunk)
             for output, errors in enumerate(point.errors):
-                jacobian = _jacobian(layers, [a[:, rows] for a in point.activations], output)
+                jacobian = weight_jacobian(layers, [a[:, rows] for a in point.activations], output)
                 curvature += jacobian @ jacobian.T
                 slope += jacobian @ errors[rows]
         return curvature, slope
