@@ -24,6 +24,13 @@ def combine(
     return ops.affine(program, inputs, column, np.array([bias]), [out])[0]
 
 
+def clip(program: Program, signal: Signal, reach: float) -> Signal:
+    """A signal with no offset, held within `reach` of zero rounded up to a power of two counts."""
+    bits = min(29, max(signal.format.counts(reach) - 1, 0).bit_length())
+    edge = signal.format.scale * 2**bits
+    return ops.curve(program, [signal], lambda x: x, (-edge, edge), bits + 1, signal.format)[0]
+
+
 def norm(program: Program, signals: Sequence[Signal], time_constant: float = 0) -> Signal:
     """The length of a vector of signals that share a format with no offset. With a time constant
     in ticks, its running root mean square."""

@@ -132,8 +132,14 @@ class Armax(LaggedModel):
 
     def coefficients(self) -> dict[Tap, float]:
         """In the data's own units."""
+        return dict(zip(self.taps_, self._in_own_units().weights[:, 0].tolist(), strict=True))
+
+    def constant(self) -> float:
+        return float(self._in_own_units().bias[0])
+
+    def _in_own_units(self) -> Affine:
         assert isinstance(self.step_, Linear)
-        return dict(zip(self.taps_, self.step_.in_own_units().weights[:, 0].tolist(), strict=True))
+        return self.step_.in_own_units()
 
     def _predict(self, series: Series) -> Floats:
         return series.y - _Problem(series, self.orders_, self.free_run).errors(self._weights)
@@ -202,10 +208,8 @@ class _Problem:
         return self.at(fit.weights + step)
 
     def linearise(self, fit: _Fit) -> tuple[Floats, Floats]:
-        if self._free_run:
-            fed, count = self._series.y - fit.errors, self._orders.past
-        else:
-            fed, count = fit.errors, self._orders.errors
+        fed = self._series.y - fit.errors if self._free_run else fit.errors
+        count = self._orders.past if self._free_run else self._orders.errors
         given = self.regressors[: len(fit.weights) - count]
         rows = np.array([*given, *(shifted(fed, 1 + k) for k in range(count))])
         jacobian = lfilter([1], self.loop(fit.weights), rows) * self.scored

@@ -9,15 +9,16 @@ import numpy as np
 
 from ground.arrays import Floats, Ints, robust_spread, thin
 from ground.export import ops
-from ground.export.lower import lowerings
 from ground.export.manifest import ModelInfo
 from ground.export.program import Signal
 from ground.models import Anfis, Linear, Mlp, Regressor
 from ground.models.premises import Shape
 from ground.monitor.bench import Bench, Term
 from ground.monitor.healthy import FOLDS
+from ground.monitor.modes import Watched
+from ground.monitor.quantise import lower_within, trusted_ranges
 from ground.monitor.schema import BlockError
-from ground.words import formula, quantity
+from ground.words import formula
 
 ModelKind: TypeAlias = Literal["linear", "mlp", "anfis"]  # cheapest to run first
 
@@ -68,12 +69,16 @@ class ModelChoice:
 
 @dataclass(frozen=True)
 class Reference:
-    """least_threshold: below this, a residual may be rounding."""
+    """least_threshold: below this, a residual may be rounding.
+
+    own_terms: how many of the model's terms are the past of its output or its errors.
+    """
 
     expected: Signal
     model: Regressor | None
     info: ModelInfo
     least_threshold: float
+    own_terms: int = 0
 
 
 @dataclass(frozen=True)
@@ -86,14 +91,15 @@ class _Examples:
         return _Examples(self.rows[which], self.x[which], self.y[which])
 
 
-def _examples(bench: Bench, output: str, terms: Sequence[Term], most: int) -> _Examples:
+def _examples(bench: Bench, output: Watched, terms: Sequence[Term], most: int) -> _Examples:
     """Fit rows where every term has a value, less those with a wild one."""
-    if any(term.channel == output and term.lag == 0 for term in terms):
+    if any(term.channel == output.name and term.lag == 0 for term in terms):
         raise BlockError(
-            f'"{output}" can\'t explain itself. Give it lags of a tick or more, or set horizon_s'
+            f'"{output.name}" can\'t explain itself. Give it lags of a tick or more, or set'
+            " horizon_s"
         )
     rows = bench.fit_rows(4 * most)
-    values = bench.read([bench.signal(output), *map(bench.term, terms)], rows)
+    values = bench.read([output.signal, *map(bench.term, terms)], rows)
     usable = np.flatnonzero(~np.isnan(values).any(axis=1))
     if len(usable) < _FEWEST_ROWS_PER_INPUT * (len(terms) + 1):
         raise BlockError(
@@ -123,7 +129,7 @@ def _fit(choice: ModelChoice, terms: Sequence[Term], seed: int, examples: _Examp
     return model
 
 
-def choose(bench: Bench, output: str, terms: Sequence[Term], choice: ModelChoice) -> ModelKind:
+def choose(bench: Bench, output: Watched, terms: Sequence[Term], choice: ModelChoice) -> ModelKind:
     """The cheapest kind that can't be told from the best, on folds that it wasn't fitted to."""
     if not terms:
         return "linear"
@@ -137,14 +143,22 @@ def choose(bench: Bench, output: str, terms: Sequence[Term], choice: ModelChoice
         for held in folds:
             rest = examples[np.delete(np.arange(len(examples.y)), held)]
             model = _fit(replace(choice, kind=kind), terms, bench.seed, rest)
-            errors += np.array_split(examples.y[held] - model.predict(examples.x[held]), _BLOCKS)
-        losses[kind] = np.array([np.sqrt(np.mean(block**2)) for block in errors])
+            errors.append(examples.y[held] - model.predict(examples.x[held]))
+        losses[kind] = block_losses(np.concatenate(errors), FOLDS * _BLOCKS)
     best = min(losses.values(), key=np.linalg.norm)
-    negligible = _LEAST_SPREAD_OF_RANGE * float(np.ptp(examples.y))
-    return next(kind for kind, loss in losses.items() if not _is_worse(loss, best, negligible))
+    negligible = least_spread(output.signal, examples.y)
+    return next(kind for kind, loss in losses.items() if not is_worse(loss, best, negligible))
 
 
-def _is_worse(loss: Floats, best: Floats, negligible: float) -> bool:
+def block_losses(errors: Floats, blocks: int) -> Floats:
+    return np.array([np.sqrt(np.mean(block**2)) for block in np.array_split(errors, blocks)])
+
+
+def least_spread(output: Signal, values: Floats) -> float:
+    return max(_LEAST_SPREAD_OF_RANGE * float(np.ptp(values)), 16 * output.format.scale)
+
+
+def is_worse(loss: Floats, best: Floats, negligible: float) -> bool:
     """By enough to matter, and by more than two standard errors over the blocks."""
     excess = loss - best
     clear = excess.mean() > max(2 * excess.std(ddof=1) / np.sqrt(len(excess)), negligible)
@@ -152,88 +166,58 @@ def _is_worse(loss: Floats, best: Floats, negligible: float) -> bool:
 
 
 def fit_reference(
-    bench: Bench, output: str, terms: Sequence[Term], choice: ModelChoice
+    bench: Bench, output: Watched, terms: Sequence[Term], choice: ModelChoice
 ) -> Reference:
     examples = _examples(bench, output, terms, _FIT_ROWS[choice.kind])
-    least_spread = max(
-        _LEAST_SPREAD_OF_RANGE * float(np.ptp(examples.y)), 16 * bench.signal(output).format.scale
-    )
+    least = least_spread(output.signal, examples.y)
     if not terms:
-        return _usual_level(bench, output, examples, least_spread)
+        return _usual_level(bench, output, examples, least)
     model = _fit(choice, terms, bench.seed, examples)
     predicted = model.predict(examples.x)
     spread = robust_spread(examples.y - predicted)
     tolerance = min(
-        _RANGE_TOLERANCE / _LEAST_SPREAD_OF_RANGE * least_spread,
-        _SPREAD_TOLERANCE * max(spread, least_spread),
+        _RANGE_TOLERANCE / _LEAST_SPREAD_OF_RANGE * least,
+        _SPREAD_TOLERANCE * max(spread, least),
     )
-    ranges = _trusted_ranges(bench, terms, examples, choice)
-    expected, error = _lower(bench, model, output, ranges, examples.rows, predicted, tolerance)
+    margin = MARGINS[choice.kind] if choice.margin is None else choice.margin
+    ranges = trusted_ranges([bench.term(term) for term in terms], examples.x, margin)
+
+    def error_of(expected: Signal) -> float:
+        return float(np.abs(bench.read([expected], examples.rows)[:, 0] - predicted).max())
+
+    out = output.signal.format
+    expected, error = lower_within(bench.program, model, ranges, out, error_of, tolerance)
     # A fault moves the output's own past too, and must not excuse itself by that.
     guarded = [
         limits
         for term, limits in zip(terms, ranges, strict=True)
-        if term.channel != output or choice.kind != "linear"
+        if term.channel != output.name or choice.kind != "linear"
     ]
     names = [term.describe(bench.rate_hz) for term in terms]
     info = ModelInfo(
         kind=choice.kind,
         inputs=names,
-        rules=_in_words(bench, model, output, terms, names),
+        rules=_in_words(bench, model, output.name, terms, names),
         residual_spread=spread,
         fixed_point_error=error,
     )
-    return Reference(ops.guard(bench.program, expected, guarded), model, info, 5 * least_spread)
+    own_terms = sum(term.channel == output.name for term in terms)
+    return Reference(ops.guard(bench.program, expected, guarded), model, info, 5 * least, own_terms)
 
 
-def _usual_level(bench: Bench, output: str, examples: _Examples, least_spread: float) -> Reference:
-    signal, level = bench.signal(output), float(np.median(examples.y))
+def _usual_level(bench: Bench, output: Watched, examples: _Examples, least: float) -> Reference:
+    signal, level = output.signal, float(np.median(examples.y))
     (expected,) = ops.affine(
         bench.program, [signal], np.zeros((1, 1)), np.array([level]), [signal.format]
     )
     info = ModelInfo(
         kind="constant",
         inputs=[],
-        rules=[formula(output, bench.data.channels[output].unit, level, [], [])],
+        rules=[formula(output.name, bench.data.channels[output.name].unit, level, [], [])],
         residual_spread=robust_spread(examples.y - level),
         fixed_point_error=signal.format.scale / 2,
     )
-    return Reference(expected, None, info, 5 * least_spread)
-
-
-def _trusted_ranges(
-    bench: Bench, terms: Sequence[Term], examples: _Examples, choice: ModelChoice
-) -> list[tuple[Signal, float, float]]:
-    lows, highs = examples.x.min(axis=0), examples.x.max(axis=0)
-    margins = (MARGINS[choice.kind] if choice.margin is None else choice.margin) * (highs - lows)
-    return list(zip(map(bench.term, terms), lows - margins, highs + margins, strict=True))
-
-
-def _lower(
-    bench: Bench,
-    model: Regressor,
-    output: str,
-    ranges: list[tuple[Signal, float, float]],
-    rows: Ints,
-    predicted: Floats,
-    tolerance: float,
-) -> tuple[Signal, float]:
-    """The cheapest fixed-point form that is close enough, and its largest error."""
-    inputs = [signal for signal, _, _ in ranges]
-    reach = np.array(
-        [max(high - s.format.offset, s.format.offset - low) for s, low, high in ranges]
-    )
-    error = np.inf
-    for lowering in lowerings(model, reach):
-        (expected,) = lowering(bench.program, inputs, [bench.signal(output).format])
-        error = float(np.abs(bench.read([expected], rows)[:, 0] - predicted).max())
-        if error <= tolerance:
-            return expected, error
-    unit = bench.data.channels[output].unit
-    raise BlockError(
-        f"in fixed point its model is off by {quantity(error, unit, 2)}, and"
-        f" {quantity(tolerance, unit, 2)} is allowed. Use a smaller model, or fewer inputs"
-    )
+    return Reference(expected, None, info, 5 * least)
 
 
 def _in_words(

@@ -1,50 +1,53 @@
-"""A channel must agree with what a model expects of it.
+"""A channel must agree with what a model expects of it."""
 
-The residual is split into a slow baseline, which follows the plant's drift, and the rest.
-The rest is tested filtered, for steps, and by CUSUM, for small lasting shifts. The baseline has
-a wide threshold of its own, so a slow fault is caught in the end.
-"""
+from typing import Annotated, Any, Literal, Self, cast, get_args
 
-from typing import Annotated, Any, Literal, Self
-
-import numpy as np
 from pydantic import Field, model_validator
 
-from ground.arrays import robust_spread
 from ground.export import ops
-from ground.export.program import Signal
+from ground.models.recurrent import MOST_STATES, Training
 from ground.monitor.bench import Bench, Term
-from ground.monitor.check import CheckSpec, Draft, Statistic
-from ground.monitor.reference import ModelChoice, ModelKind, choose, fit_reference
-from ground.monitor.schema import Positive, Seconds
+from ground.monitor.check import Draft
+from ground.monitor.detectors import Residual, ResidualTests
+from ground.monitor.dynamics import (
+    DynamicChoice,
+    DynamicKind,
+    OrderSpec,
+    challenge,
+    fit_dynamic,
+    with_orders,
+)
+from ground.monitor.goodness import assess
+from ground.monitor.modes import Watched, within_mode
+from ground.monitor.reference import ModelChoice, ModelKind, Reference, choose, fit_reference
+from ground.monitor.schema import Seconds
 from ground.monitor.search import find_terms
 
-FILTER_SAMPLES, DRIFT_SAMPLES, _WARM_UP_SAMPLES = 2, 300, 5
 _STEPS_OF_FLOOR = 1.5  # a reading that flickers by one step is no fault
-_SLACK_SPREADS, _LEAST_SUM_SPREADS, _LEAST_DRIFT_SPREADS = 2, 100, 6
-_REACH_SPREADS = 2
-_LEVEL_ROWS = 20_000
+_STATIC_KEYS = {"lags_s", "means_s", "horizon_s"}
+_DYNAMIC_KEYS = {"orders", "free_run", "states", "training"}
 
 Times = Annotated[list[Seconds], Field(max_length=256)]
 Count = Annotated[int, Field(ge=1)]
+AnyKind = Literal["auto", ModelKind, DynamicKind]
 
 
-class ResidualCheck(CheckSpec):
+class ResidualCheck(ResidualTests):
     output: str
     inputs: list[str]
     lags_s: Times | dict[str, Times] | None = None
     means_s: Times | dict[str, Times] | None = None
     horizon_s: Seconds = 0
-    model: ModelKind | Literal["auto"] = "auto"
+    model: AnyKind = "auto"
     memberships: Count | list[Count] = 2
     shape: Literal["bell", "gaussian"] = "bell"
     max_rules: Count = 16
     hidden: Annotated[list[Count], Field(min_length=1)] = Field(default=[6, 3])
+    orders: OrderSpec = OrderSpec()
+    free_run: bool | None = None
+    states: Annotated[int, Field(ge=1, le=MOST_STATES)] = 4
+    training: Training = "ekf"
     margin: Annotated[float, Field(ge=0)] | None = None
-    filter_s: Seconds | None = None
-    drift_s: Seconds | None = None
-    cusum: bool | None = None
-    threshold: Positive | None = None
 
     @model_validator(mode="after")
     def _names_its_inputs(self) -> Self:
@@ -54,34 +57,96 @@ class ResidualCheck(CheckSpec):
                     raise ValueError(f'{key} has "{name}", which is not in inputs. Add it there')
         return self
 
+    @model_validator(mode="after")
+    def _keys_suit_the_model(self) -> Self:
+        foreign = _STATIC_KEYS if self._is_dynamic else _DYNAMIC_KEYS
+        if stray := sorted(foreign & self.model_fields_set):
+            raise ValueError(
+                f'model "{self.model}" takes no {stray[0]}. Remove it, or change model'
+            )
+        if self.model in ("arma", "narma") and self._others:
+            raise ValueError(f'model "{self.model}" has no inputs. Use "{self.model}x"')
+        return self
+
+    @property
+    def _is_dynamic(self) -> bool:
+        return self.model in get_args(DynamicKind)
+
+    @property
+    def _others(self) -> list[str]:
+        return [name for name in dict.fromkeys(self.inputs) if name != self.output]
+
     def channels_used(self) -> list[str]:
-        return [self.output, *self.inputs]
+        return [self.output, *self.inputs, *self.when]
 
     def settled(self, bench: Bench) -> "ResidualCheck":
-        check = self
+        check, output = self, self.watch(bench, self.output)
+        if self._is_dynamic:
+            choice = self._dynamic_choice(cast(DynamicKind, self.model))
+            return self._with(with_orders(bench, output, self._others, choice))
         if self.lags_s is None and self.means_s is None:
-            horizon = bench.ticks(self.horizon_s)
-            found = find_terms(bench.data, self.output, self.inputs, horizon, keep_all=True)
+            horizon, data = bench.ticks(self.horizon_s), within_mode(bench, output.signal)
+            found = find_terms(data, self.output, self.inputs, horizon, keep_all=True)
             check = self.model_copy(update=spec_times(found.terms, horizon, bench.rate_hz))
-        if self.model == "auto":
-            kind = choose(bench, self.output, check._terms(bench), self._choice("linear"))
-            check = check.model_copy(update={"model": kind})
-        return check
+        return check._with_best_model(bench, output) if self.model == "auto" else check
+
+    def _with_best_model(self, bench: Bench, output: Watched) -> "ResidualCheck":
+        """Models with a memory are tried where the static one leans on the past."""
+        terms = self._terms(bench)
+        kind = choose(bench, output, terms, self._choice("linear"))
+        static = self.model_copy(update={"model": kind})
+        if self.horizon_s or (len(terms) == len(self.inputs) and not any(t.mean for t in terms)):
+            return static
+        kinds: list[DynamicKind] = ["armax"] if kind == "linear" else ["armax", "narmax"]
+        if kind != "linear" and self.output not in self.inputs:
+            kinds.append("recurrent")
+        champion = static._reference(bench, output).expected
+        rivals = [self._dynamic_choice(kind) for kind in kinds]
+        winner = challenge(bench, output, self._others, champion, rivals)
+        return self._with(winner) if winner else static
+
+    def _with(self, choice: DynamicChoice) -> "ResidualCheck":
+        return self.model_copy(
+            update={"model": choice.kind, "orders": choice.orders, "free_run": choice.free_run}
+        )
 
     def draft(self, bench: Bench) -> Draft:
-        assert self.model != "auto"
-        terms, channel = self._terms(bench), bench.data.channels[self.output]
-        reference = fit_reference(bench, self.output, terms, self._choice(self.model))
-        residual = ops.difference(bench.program, bench.signal(self.output), reference.expected)
+        output, channel = self.watch(bench, self.output), bench.data.channels[self.output]
+        reference = self._reference(bench, output)
+        residual = ops.difference(bench.program, output.signal, reference.expected)
         floor = max(_STEPS_OF_FLOOR * channel.step, reference.least_threshold)
-        others = ["its own past" if name == self.output else name for name in self.inputs]
+        info = reference.info
+        if len(bench.held_out_rows()) == 0:
+            goodness = assess(bench, residual, channel.period, reference.own_terms)
+            info = info.model_copy(update={"goodness": goodness})
+        sources = [*self._others, *["its own past"] * bool(reference.own_terms)]
         return Draft(
-            f"{self.output} follows {', '.join(others) or 'its usual level'}",
+            f"{self.output} follows {', '.join(sources) or 'its usual level'}",
             channel.name,
-            self._statistics(bench, residual, floor),
+            self.statistics(
+                bench, Residual(output, reference.expected, residual, self._others, floor)
+            ),
             reference.expected,
             reference.model,
-            reference.info,
+            info,
+            self.mode_notes(bench),
+        )
+
+    def _reference(self, bench: Bench, output: Watched) -> Reference:
+        if self._is_dynamic:
+            choice = self._dynamic_choice(cast(DynamicKind, self.model))
+            return fit_dynamic(bench, output, self._others, choice)
+        choice_of_curve = self._choice(cast(ModelKind, self.model))
+        return fit_reference(bench, output, self._terms(bench), choice_of_curve)
+
+    def _dynamic_choice(self, kind: DynamicKind) -> DynamicChoice:
+        """Unless told, a model runs free where it can: one fed the output follows its faults."""
+        can_run_free = bool(self._others) and self.output not in self.inputs
+        is_free = (
+            can_run_free and not self.orders.errors if self.free_run is None else self.free_run
+        )
+        return DynamicChoice(
+            kind, self.orders, is_free, self.hidden, self.states, self.training, self.margin
         )
 
     def _choice(self, kind: ModelKind) -> ModelChoice:
@@ -102,58 +167,6 @@ class ResidualCheck(CheckSpec):
             terms += [Term(name, lag=horizon + lag) for lag in lags or ([] if means else [0])]
             terms += [Term(name, mean, horizon) for mean in means]
         return list(dict.fromkeys(terms))
-
-    def _statistics(self, bench: Bench, residual: Signal, floor: float) -> list[Statistic]:
-        program, sample = bench.program, self.sample_ticks(bench)
-        unit = bench.data.channels[self.output].unit
-        # A threshold that the user sets is the whole test, unless they ask for the others too.
-        is_plain = self.threshold is not None
-        drift = bench.ticks(self.drift_s, 0 if is_plain else DRIFT_SAMPLES * sample)
-        change = baseline = ops.despike(program, residual, sample)
-        if drift:
-            baseline = self._baseline(bench, change, drift, floor)
-            change = ops.difference(program, change, baseline)
-        smoothing = bench.ticks(self.filter_s, FILTER_SAMPLES * sample)
-        filtered = ops.lowpass(program, change, smoothing) if smoothing else change
-        band = None if self.threshold is None else self.symmetric(self.threshold)
-        statistics = [Statistic("residual", filtered, unit, floor, band)]
-        spread = max(bench.spread(change), floor / 3)
-        if self.cusum is True or (self.cusum is None and not is_plain):
-            total = ops.cusum(program, change, _SLACK_SPREADS * spread, bench.rate_hz)
-            least = _LEAST_SUM_SPREADS * spread * sample / bench.rate_hz
-            statistics.append(
-                Statistic("cusum", total, f"{unit} s" if unit else "", least, is_cusum=True)
-            )
-        if drift:
-            least = max(_LEAST_DRIFT_SPREADS * spread, self._unproven_level(bench, baseline, drift))
-            statistics.append(Statistic("drift", baseline, unit, least, is_baseline=True))
-        return statistics
-
-    def _baseline(self, bench: Bench, residual: Signal, drift: int, floor: float) -> Signal:
-        """A slow mean that large excursions hardly move, so that a fault is not absorbed while
-        it grows, and leaves the check no less keen afterwards."""
-        warm_up = min(drift, _WARM_UP_SAMPLES * self.sample_ticks(bench))
-        plain = ops.lowpass(bench.program, residual, drift, warm_up)
-        spread = bench.spread(ops.difference(bench.program, residual, plain))
-        reach = max(_REACH_SPREADS * spread, floor)
-        return ops.lowpass(bench.program, residual, drift, warm_up, reach)
-
-    def _unproven_level(self, bench: Bench, baseline: Signal, drift: int) -> float:
-        """How far the output's level may move before the logs can call it wrong.
-
-        This is its whole healthy range where the model explains none of its slow movement, as
-        with a regulated level whose set point never changed, and little where it explains most.
-        """
-        output = bench.signal(self.output)
-        level = ops.lowpass(bench.program, output, drift, warm_up=1)
-        values = bench.read([output, level, baseline], bench.fit_rows(_LEVEL_ROWS))
-        values = values[~np.isnan(values).any(axis=1)]
-        if len(values) == 0:
-            return 0.0
-        low, high = np.quantile(values[:, 0], [0.001, 0.999])
-        movement = robust_spread(values[:, 1] - np.median(values[:, 1]))
-        unexplained = min(1.0, robust_spread(values[:, 2]) / movement) if movement else 1.0
-        return float(high - low) * unexplained
 
 
 def spec_times(terms: list[Term], horizon: int, rate_hz: float) -> dict[str, Any]:
