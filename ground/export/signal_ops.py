@@ -31,6 +31,12 @@ def clip(program: Program, signal: Signal, reach: float) -> Signal:
     return ops.curve(program, [signal], lambda x: x, (-edge, edge), bits + 1, signal.format)[0]
 
 
+def beyond(program: Program, signal: Signal, level: float) -> Signal:
+    """How far a signal with no offset is above a level, and zero below it."""
+    span = level, level + signal.format.scale * ops.Q30
+    return ops.curve(program, [signal], lambda x: x - x[0], span, 30, signal.format)[0]
+
+
 def norm(program: Program, signals: Sequence[Signal], time_constant: float = 0) -> Signal:
     """The length of a vector of signals that share a format with no offset. With a time constant
     in ticks, its running root mean square."""

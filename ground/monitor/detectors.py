@@ -5,7 +5,6 @@ The rest is tested filtered, for steps, and by CUSUM, for small lasting shifts. 
 a wide threshold of its own, so a slow fault is caught in the end.
 """
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Annotated, Self
 
@@ -14,10 +13,10 @@ from pydantic import Field, model_validator
 
 from ground.arrays import robust_spread
 from ground.export import ops, signal_ops
-from ground.export.program import Op, Signal
+from ground.export.program import Signal
 from ground.monitor.bench import Bench
-from ground.monitor.check import Armed, Draft, Statistic
-from ground.monitor.modes import ModalCheck, Watched
+from ground.monitor.check import Statistic
+from ground.monitor.modes import Anchored, ModalCheck, Watched, gated
 from ground.monitor.schema import Positive, Seconds
 from ground.monitor.spread import LEAST_SPREADS, OperatingPoint
 from ground.words import quantity
@@ -38,13 +37,6 @@ class Residual:
     signal: Signal
     inputs: list[str]
     floor: float
-
-
-@dataclass(frozen=True)
-class _Step(Statistic):
-    """level: the quick baseline that it is measured from, which also pauses during a fault."""
-
-    level: Signal | None = None
 
 
 class ResidualTests(ModalCheck):
@@ -85,7 +77,7 @@ class ResidualTests(ModalCheck):
             raw = ops.difference(program, residual.signal, baseline) if drift else residual.signal
             tests.append(Statistic("predicted", self._predicted(bench, raw, floor), unit, floor))
         if self.adaptive:
-            level = self.in_mode(bench, residual.expected)
+            level = gated(bench, residual.expected, residual.output.signal)
             point = OperatingPoint.of(bench, level, residual.inputs, sample)
             tests = [_adapted(bench, point, test) for test in tests]
         if self.cusum is True or (self.cusum is None and not is_plain):
@@ -99,14 +91,6 @@ class ResidualTests(ModalCheck):
             least = max(_LEAST_DRIFT_SPREADS * spread, unproven)
             tests.append(Statistic("drift", baseline, unit, least, is_baseline=True))
         return tests
-
-    def arm(self, bench: Bench, draft: Draft, thresholds: Mapping[str, float]) -> Armed:
-        armed = super().arm(bench, draft, thresholds)
-        for test in draft.statistics:
-            if isinstance(test, _Step) and test.level:
-                assert isinstance(test.level.source, Op)
-                test.level.source.enable = armed.verdict.calm
-        return armed
 
     def _baseline(self, bench: Bench, residual: Signal, drift: int, floor: float) -> Signal:
         """A slow mean that large excursions hardly move, so that a fault is not absorbed while
@@ -125,7 +109,7 @@ class ResidualTests(ModalCheck):
         level = ops.lowpass(bench.program, residual, _STEP_BASELINES * ticks, warm_up=ticks)
         jump = ops.lowpass(bench.program, ops.difference(bench.program, residual, level), ticks)
         name = f"step in {quantity(seconds, 's', 12)}"
-        return _Step(name, jump, unit, _STEP_RESPONSE * floor, level=level)
+        return Anchored(name, jump, unit, _STEP_RESPONSE * floor, levels=[level])
 
     def _predicted(self, bench: Bench, residual: Signal, floor: float) -> Signal:
         """White noise foretells nothing, so this is near zero until the residual takes a shape."""

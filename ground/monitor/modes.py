@@ -12,12 +12,12 @@ from ground.arrays import Floats
 from ground.export import ops, signal_ops
 from ground.export.program import Op, Signal
 from ground.monitor.bench import Bench
-from ground.monitor.check import CheckSpec
+from ground.monitor.check import Armed, CheckSpec, Draft, Statistic
 from ground.monitor.healthy import HealthyData
 from ground.monitor.schema import BlockError, Seconds, Section
 from ground.words import quantity
 
-_PIECES, _PROBED_ROWS = 8, 20_000
+_PIECES, _PROBED_ROWS, _FEWEST_ROWS = 8, 20_000, 20
 
 Bound = Annotated[float, Field(ge=-3e38, le=3e38)]
 
@@ -60,35 +60,74 @@ class Watched:
     signal: Signal
 
 
+@dataclass(frozen=True)
+class Anchored(Statistic):
+    """levels: running means that it is measured from, which pause while the check is in fault."""
+
+    levels: Sequence[Signal] = ()
+
+
 class ModalCheck(CheckSpec):
+    """Subclasses end `channels_used` with the channels of `when`."""
+
     when: dict[str, Range] = Field(default={})
     hold_off_s: Seconds = 0
 
     def declared_values(self) -> Mapping[str, Sequence[float]]:
         return {name: wanted.limits for name, wanted in self.when.items()}
 
-    def in_mode(self, bench: Bench, signal: Signal) -> Signal:
-        """The signal, once every condition has held for the hold-off time."""
+    def suspects(self) -> list[str]:
+        """A channel that only sets the mode can't be the cause of an alarm."""
+        used = self.channels_used()
+        return used[: len(used) - len(self.when)]
+
+    def mode(self, bench: Bench) -> Signal | None:
+        """A signal that has a value once every condition has held for the hold-off time."""
         program, hold_off = bench.program, bench.ticks(self.hold_off_s)
-        if not self.when:
-            return signal_ops.settle(program, signal, hold_off)
+        if not self.when and not hold_off:
+            return None
         ranges = [(bench.signal(name), r.low, r.high) for name, r in self.when.items()]
-        mode = signal_ops.settle(program, ops.guard(program, ranges[0][0], ranges), hold_off)
+        carrier = bench.signal(next(iter(self.when), self.channels_used()[0]))
+        mode = signal_ops.settle(program, ops.guard(program, carrier, ranges), hold_off)
         if np.isnan(bench.read([mode], bench.fit_rows(_PROBED_ROWS))).all():
             raise BlockError(
                 "its conditions under `when` hardly ever hold for hold_off_s. Widen them, or give"
                 " logs that pass through that mode more than once"
             )
-        return ops.guard(program, signal, [(mode, -math.inf, math.inf)])
+        return mode
 
     def watch(self, bench: Bench, name: str) -> Watched:
-        return Watched(name, self.in_mode(bench, bench.signal(name)))
+        return Watched(name, gated(bench, bench.signal(name), self.mode(bench)))
+
+    def arm(self, bench: Bench, draft: Draft, thresholds: Mapping[str, float]) -> Armed:
+        armed = super().arm(bench, draft, thresholds)
+        for test in draft.statistics:
+            for level in test.levels if isinstance(test, Anchored) else ():
+                assert isinstance(level.source, Op)
+                level.source.enable = armed.verdict.calm
+        return armed
 
     def mode_notes(self, bench: Bench) -> list[str]:
         channels = bench.data.channels
         parts = [f"{name} is {r.in_words(channels[name].unit)}" for name, r in self.when.items()]
         wait = f", after {quantity(self.hold_off_s, 's')}" if self.hold_off_s else ""
         return [f"Only while {'; '.join(parts)}{wait}."] if parts else []
+
+
+def gated(bench: Bench, signal: Signal, mode: Signal | None) -> Signal:
+    return ops.guard(bench.program, signal, [(mode, -math.inf, math.inf)] if mode else [])
+
+
+def read_complete(bench: Bench, signals: Sequence[Signal], fewest: int = 0) -> Floats:
+    """Fit rows in which every signal has a value, (rows, signals)."""
+    values = bench.read(signals, bench.fit_rows(_PROBED_ROWS))
+    values = values[~np.isnan(values).any(axis=1)]
+    if len(values) < max(fewest, _FEWEST_ROWS):
+        raise BlockError(
+            f"only {len(values)} healthy ticks are left once it has warmed up. Give longer logs,"
+            " shorter times, or a larger max_age_s"
+        )
+    return values
 
 
 def within_mode(bench: Bench, watched: Signal) -> HealthyData:

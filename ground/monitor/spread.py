@@ -15,11 +15,11 @@ from ground.arrays import Floats
 from ground.export import ops, signal_ops
 from ground.export.program import Format, Signal
 from ground.monitor.bench import Bench, Term
-from ground.monitor.schema import BlockError
+from ground.monitor.modes import read_complete
 
 LEAST_SPREADS = 4
 _MEAN_SAMPLES, _ACTIVITY_SAMPLES = (4, 16), (2, 8, 32)
-_ROWS, _FEWEST_ROWS, _MOST_KNOTS, _REWEIGHTINGS = 10_000, 30, 8, 4
+_MOST_KNOTS, _REWEIGHTINGS = 8, 4
 _DEVIATIONS_PER_MEAN_SIZE = 1.2533
 _LEAST_SHARE = 0.2  # of the mean spread
 
@@ -43,7 +43,7 @@ class OperatingPoint:
 
     def in_spreads(self, bench: Bench, statistic: Signal, floor: float) -> Signal:
         """floor: a size of the statistic that must never count as LEAST_SPREADS or more."""
-        values = _complete(bench, [statistic, self.level, *self.activities])
+        values = read_complete(bench, [statistic, self.level, *self.activities])
         format, sizes = self.level.format, _DEVIATIONS_PER_MEAN_SIZE * np.abs(values[:, 0])
         first, last = map(format.counts, np.quantile(values[:, 1], [0.001, 0.999]))
         step_bits = min(30, ((last - first) // _MOST_KNOTS).bit_length())
@@ -65,18 +65,10 @@ class OperatingPoint:
         return signal_ops.ratio(bench.program, statistic, spread, least)
 
 
-def _complete(bench: Bench, signals: Sequence[Signal]) -> Floats:
-    values = bench.read(signals, bench.fit_rows(_ROWS))
-    values = values[~np.isnan(values).any(axis=1)]
-    if len(values) < _FEWEST_ROWS:
-        raise BlockError("too few healthy ticks to learn an adaptive threshold. Give longer logs")
-    return values
-
-
 def _moves(bench: Bench, level: Signal, inputs: Sequence[str], ticks: int) -> Signal:
     """The Mahalanobis distance of the inputs from their running means."""
     signals = [bench.term(Term(name, mean)) for mean in (0, ticks) for name in inputs]
-    now, means = np.hsplit(_complete(bench, [level, *signals])[:, 1:], 2)
+    now, means = np.hsplit(read_complete(bench, [level, *signals])[:, 1:], 2)
     moves, channels = now - means, [bench.data.channels[name] for name in inputs]
     rounding = [max(c.step, 1e-3 * c.swing) ** 2 / 12 or 1.0 for c in channels]
     covariance = moves.T @ moves / len(moves) + np.diag(rounding)

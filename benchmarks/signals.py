@@ -1,0 +1,29 @@
+"""Made-up signals whose truth is known, for benchmarks and tests."""
+
+import numpy as np
+from scipy.signal import lfilter
+
+from ground.arrays import Floats
+
+STRAIN_RATE_HZ, _MODE_HZ, HEALTHY_DAMPING = 100, 9.0, 0.04
+
+
+def strain(damping: Floats, seed: int) -> Floats:
+    """A second-order mode with this damping ratio at each sample, in gusts that come and go."""
+    rng, count = np.random.default_rng(seed), len(damping)
+    gusts = 2 + np.sin(np.arange(count) / 700 + rng.uniform(0, 2 * np.pi))
+    angle = 2 * np.pi * _MODE_HZ / STRAIN_RATE_HZ
+    radii, values = np.exp(-damping * angle).tolist(), [0.0, 0.0]
+    turn = 2 * float(np.cos(angle))
+    for radius, push in zip(radii, (gusts * rng.normal(size=count)).tolist(), strict=True):
+        values.append(radius * (turn * values[-1] - radius * values[-2]) + push)
+    return 500 + np.array(values[2:]) + rng.normal(0, 0.5, count)
+
+
+def correlated(rows: int, channels: int, memory: float, seed: int) -> Floats:
+    """Noisy sensors, (rows, channels), on six hidden states with this lag-one correlation."""
+    plant, rng = np.random.default_rng(channels), np.random.default_rng(seed)
+    pushes = rng.normal(size=(rows + 2000, 6))
+    states = lfilter([np.sqrt(1 - memory**2)], [1, -memory], pushes, axis=0)[2000:]
+    noise = plant.uniform(0.1, 0.5, channels) * rng.normal(size=(rows, channels))
+    return np.asarray(states @ plant.normal(size=(6, channels)) / np.sqrt(6) + noise)

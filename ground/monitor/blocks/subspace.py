@@ -1,0 +1,116 @@
+"""Many channels must keep to the subspace that they span when healthy: PCA monitoring."""
+
+from collections.abc import Sequence
+from typing import Annotated, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from ground.arrays import Floats
+from ground.export import ops, signal_ops
+from ground.export.program import Format, Signal
+from ground.monitor.bench import Bench
+from ground.monitor.check import Draft, Statistic
+from ground.monitor.modes import Anchored, ModalCheck, gated, read_complete
+from ground.monitor.schema import Seconds
+from ground.words import counted
+
+MAX_VARIABLES = 256
+_FILTER_SAMPLES, _ROWS_PER_VARIABLE = 2, 4
+_KEPT_VARIANCE, _OUTLIER_SHARE, _LEAST_EXCESS = 0.9, 0.01, 3
+_LEAST_SPREAD_OF_SWING = 1e-4
+_SCORE = Format(2.0**-12)
+
+
+class SubspaceCheck(ModalCheck):
+    channels: Annotated[list[str], Field(min_length=2)]
+    lags_s: Annotated[list[Seconds], Field(min_length=1)] = Field(default=[0])
+    components: Annotated[int, Field(ge=1)] | None = None
+    filter_s: Seconds | None = None
+    drift_s: Seconds = 0
+
+    @model_validator(mode="after")
+    def _fits(self) -> Self:
+        count = len(self.channels) * len(self.lags_s)
+        if len(set(self.channels)) < len(self.channels):
+            raise ValueError("channels names one twice. Remove the repeat")
+        if count > MAX_VARIABLES:
+            raise ValueError(f"{count} channels times lags are over {MAX_VARIABLES}. Split them")
+        if (self.components or 0) >= count:
+            raise ValueError(f"components leaves no residual. Give fewer than {count}")
+        return self
+
+    def channels_used(self) -> list[str]:
+        return [*self.channels, *self.when]
+
+    def suspects(self) -> list[str]:
+        """A distance doesn't say which channel moved."""
+        return []
+
+    def settled(self, bench: Bench) -> "SubspaceCheck":
+        variances = self._axes(bench, self._variables(bench)[0])[1]
+        enough = 1 + int(np.searchsorted(variances.cumsum(), _KEPT_VARIANCE * variances.sum()))
+        components = self.components or min(enough, len(variances) - 1)
+        return self.model_copy(update={"components": components})
+
+    def draft(self, bench: Bench) -> Draft:
+        assert self.components is not None
+        variables, levels = self._variables(bench)
+        centre, variances, whiten = self._axes(bench, variables)
+        formats = [_SCORE] * len(variables)
+        scores = ops.affine(bench.program, variables, whiten, -centre @ whiten, formats)
+        share = variances[: self.components].sum() / variances.sum()
+        return Draft(
+            f"{len(self.channels)} channels keep to {counted(self.components, 'component')},"
+            f" with {min(share, 0.999):.1%} of their variance",
+            self.channels[0],
+            [
+                _excess(bench, "distance", scores[self.components :], levels),
+                _excess(bench, "T", scores[: self.components], ()),
+            ],
+            notes=self.mode_notes(bench),
+        )
+
+    def _variables(self, bench: Bench) -> tuple[list[Signal], list[Signal]]:
+        """Each channel, cleaned, at each lag; and the baselines that were taken out."""
+        program, drift, variables, levels = bench.program, bench.ticks(self.drift_s), [], []
+        mode = self.mode(bench)
+        for name in self.channels:
+            period = bench.data.channels[name].period
+            signal = ops.despike(program, gated(bench, bench.signal(name), mode), period)
+            if drift:
+                levels.append(ops.lowpass(program, signal, drift, min(drift, 5 * period)))
+                signal = ops.difference(program, signal, levels[-1])
+            if smoothing := bench.ticks(self.filter_s, _FILTER_SAMPLES * period):
+                signal = ops.lowpass(program, signal, smoothing, warm_up=2 * smoothing)
+            variables += [ops.delay(program, signal, bench.ticks(lag)) for lag in self.lags_s]
+        return variables, levels
+
+    def _axes(self, bench: Bench, variables: list[Signal]) -> tuple[Floats, Floats, Floats]:
+        """The centre, each principal axis's variance, and the weights that give its scores."""
+        values = read_complete(bench, variables, _ROWS_PER_VARIABLE * len(variables))
+        channels = [bench.data.channels[name] for name in self.channels for _ in self.lags_s]
+        # No direction is keener than the sensors' steps allow.
+        least = np.array([max(c.step / 2, _LEAST_SPREAD_OF_SWING * c.swing) or 1 for c in channels])
+        centre, _, whiten = _principal_axes(values, least)
+        distances = np.linalg.norm((values - centre) @ whiten, axis=1)
+        usual = distances <= np.quantile(distances, 1 - _OUTLIER_SHARE)
+        return _principal_axes(values[usual], least)
+
+
+def _principal_axes(values: Floats, least: Floats) -> tuple[Floats, Floats, Floats]:
+    centre, spreads = values.mean(axis=0), np.hypot(values.std(axis=0), least)
+    standard = (values - centre) / spreads
+    correlation = standard.T @ standard / len(values) + np.diag((least / spreads) ** 2)
+    axes, variances, _ = np.linalg.svd(correlation, hermitian=True)
+    return centre, variances, axes / np.sqrt(variances) / spreads[:, None]
+
+
+def _excess(
+    bench: Bench, name: str, scores: Sequence[Signal], levels: Sequence[Signal]
+) -> Statistic:
+    """How far the scores' length is beyond its healthy median."""
+    length = signal_ops.norm(bench.program, scores)
+    usual = float(np.median(read_complete(bench, [length])))
+    excess = signal_ops.beyond(bench.program, length, usual)
+    return Anchored(name, excess, "spreads", _LEAST_EXCESS, one_sided=True, levels=levels)
