@@ -11,6 +11,9 @@ def train(
     logs: console.LogsArgument,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL.fwb")],
     labels: console.TrainingLabelsOption = None,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE.html", help="Also plot how good each model is.")
+    ] = None,
 ) -> None:
     """Fit a spec to healthy logs, set its thresholds, and write a bundle."""
     from ground.export.bundle import write_bundle
@@ -24,11 +27,17 @@ def train(
     from onboard import read_bundle
 
     console.check_output(output, [spec, *logs, labels])
+    console.check_output(report, [spec, *logs, labels, output])
     parsed, known_faults = read_spec(spec), read_labels(labels) if labels else ()
     with console.progress_bar() as progress:
         read = console.read_logs(console.log_paths(logs, labels), parsed.settings.time_format)
         trained = training.train(parsed, read, known_faults, progress)
     write_bundle(output, package(trained))
     console.say(f"Trained on {duration(trained.bench.data.hours)} of healthy time.")
-    print(*bundle_lines(Manifest.of(read_bundle(output)), rules=False), sep="\n")
+    manifest = Manifest.of(read_bundle(output))
+    print(*bundle_lines(manifest, rules=False), sep="\n")
+    if report:
+        from ground.report.goodness import write_training_report
+
+        write_training_report(report, output.name, manifest)
     print(f"Wrote {output}.")

@@ -82,6 +82,10 @@ class CheckSpec(Section, ABC):
     def channels_used(self) -> list[str]:
         """The channel that it watches comes first."""
 
+    def suspects(self) -> list[str]:
+        """The channels that may be blamed for its alarm, the likeliest first."""
+        return self.channels_used()
+
     def declared_values(self) -> Mapping[str, Sequence[float]]:
         """By channel, values that must not saturate in fixed point."""
         return {}

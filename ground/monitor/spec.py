@@ -47,7 +47,7 @@ class Settings(Section):
 
 @dataclass(frozen=True)
 class Spec:
-    """`channels` holds only those that some check uses, and `sources` lists them by check."""
+    """`channels` holds only those that some check uses, and `suspects` those each may blame."""
 
     path: Path
     text: str
@@ -55,7 +55,7 @@ class Spec:
     channels: dict[str, ChannelSpec]
     features: dict[str, FeatureSpec]
     checks: dict[str, CheckSpec]
-    sources: dict[str, list[str]]
+    suspects: dict[str, list[str]]
 
     def bus_fields(self) -> list[bus.Field]:
         signals = {name: channel.signal for name, channel in self.channels.items()}
@@ -99,7 +99,8 @@ def parse_spec(text: str, path: Path = Path("monitor.toml")) -> Spec:
     used = {channel for names in behind.values() for channel in names}
     channels = {name: channel for name, channel in channels.items() if name in used}
     features = {name: f for name, f in features.items() if used.issuperset(sources[name])}
-    return Spec(path, text, settings, channels, features, checks, behind)
+    suspects = {name: _sources(c.suspects(), sources, "") for name, c in checks.items()}
+    return Spec(path, text, settings, channels, features, checks, suspects)
 
 
 def _blocks(

@@ -80,7 +80,7 @@ class _Trainer:
         thresholds = self._calibrate(final, folds)
         calibration = self._count_alarms(folds, thresholds)
         checks, spec = self._arm(final, thresholds), self._spec
-        plain = {name: spec.sources[name] for name, armed in checks.items() if not armed.answers}
+        plain = {name: s for name, s in spec.suspects.items() if s and not checks[name].answers}
         isolation = isolate(final.bench, checks, plain if spec.settings.name_sensors else {})
         return Trained(spec, final.bench, checks, calibration, isolation)
 

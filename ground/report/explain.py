@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from ground.evaluate.score import judge_rate
 from ground.export.manifest import CheckInfo, Manifest, Threshold
+from ground.report.verdicts import goodness_text
 from ground.words import counted, quantity
 
 _ALARMS_LISTED = 5
@@ -69,6 +70,8 @@ def bundle_lines(manifest: Manifest, rules: bool = True) -> Iterator[str]:
         if check.model:
             yield f"  model: {model_text(check)}"
             yield from (f"    {rule}" for rule in check.model.rules if rules)
+            if check.model.goodness:
+                yield f"  residual: {goodness_text(check.model.goodness)}"
         yield from (f"  {note}" for note in check.notes)
     yield ""
     yield footprint_text(manifest)

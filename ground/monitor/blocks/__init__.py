@@ -3,8 +3,11 @@
 from ground.monitor.blocks.frozen import FrozenCheck
 from ground.monitor.blocks.limit import LimitCheck
 from ground.monitor.blocks.matrix import MatrixCheck
+from ground.monitor.blocks.poles import PolesCheck
 from ground.monitor.blocks.residual import ResidualCheck
 from ground.monitor.blocks.score import ScoreFeature
+from ground.monitor.blocks.spectrum import BandsCheck, SignatureCheck
+from ground.monitor.blocks.subspace import SubspaceCheck
 from ground.monitor.blocks.window import WindowFeature
 from ground.monitor.check import CheckSpec
 from ground.monitor.feature import FeatureSpec
@@ -14,6 +17,10 @@ CHECK_KINDS: dict[str, type[CheckSpec]] = {
     "limit": LimitCheck,
     "frozen": FrozenCheck,
     "matrix": MatrixCheck,
+    "subspace": SubspaceCheck,
+    "bands": BandsCheck,
+    "signature": SignatureCheck,
+    "poles": PolesCheck,
 }
 FEATURE_KINDS: dict[str, type[FeatureSpec]] = {
     "mean": WindowFeature,
