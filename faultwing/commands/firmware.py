@@ -19,6 +19,9 @@ def firmware(
         Literal["cortex-m4", "cortex-m0", "rv32", "posix", "template"],
         typer.Option(help="What `make` builds for. The last two are measured on cortex-m4."),
     ] = "cortex-m4",
+    free_running: Annotated[
+        bool, typer.Option("--free-running", help="Tick on the board's timer, not on sync frames.")
+    ] = False,
     all_operations: Annotated[
         bool, typer.Option("--all-operations", help="Keep operations that the bundle doesn't use.")
     ] = False,
@@ -33,7 +36,7 @@ def firmware(
 
     opened, chosen = read_bundle(bundle), BOARDS[board]
     limits = Limits.of(opened)
-    project = write_project(opened, output, chosen, all_operations)
+    project = write_project(opened, output, chosen, all_operations, free_running)
     console.say(f"Wrote {output}. Run `make` there to build {Path('build', chosen.image)}.")
     if not (has_extra() or as_json or limits != Limits()):
         console.say(missing_extra("Measuring it"))

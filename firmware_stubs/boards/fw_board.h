@@ -8,13 +8,13 @@
  * watchdog is first fed after it. */
 void fw_board_start(void);
 
-/* The next frame that has come, or false. May sleep for about 10 ms while there is none. */
+/* The next frame that has come, or false. May sleep for about 1 ms while there is none. */
 bool fw_board_receive(fw_frame_t *frame);
 
 /* Queue a frame, waiting for room if need be. Frames must leave in the order given. */
 void fw_board_send(const fw_frame_t *frame);
 
-/* A clock that wraps at 2^32. It tells when syncs have stopped, and how long a tick took. */
+/* A clock that wraps at 2^32. It times ticks, and tells when syncs have stopped. */
 uint32_t fw_board_microseconds(void);
 
 /* Called on every turn of the main loop. */

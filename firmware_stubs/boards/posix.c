@@ -11,7 +11,7 @@
 
 #include "fw_board.h"
 
-enum { SLEEP_MS = 10 };
+enum { SLEEP_MS = 1 };
 
 static void lose_link(void)
 {

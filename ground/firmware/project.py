@@ -17,7 +17,7 @@ from onboard.bundle import SELF_TEST_HEADER, Bundle
 from onboard.engine import Engine
 from onboard.errors import InputError
 from onboard.files import write_whole
-from onboard.loop import SHORTEST_SILENCE_S, SILENT_PERIODS
+from onboard.loop import CATCH_UP_PERIODS, SHORTEST_CATCH_UP_S, SHORTEST_SILENCE_S, SILENT_PERIODS
 
 STUBS = Path(firmware_stubs.__file__).parent
 ZIG = [sys.executable, "-m", "ziglang"]
@@ -25,7 +25,8 @@ ZIG = [sys.executable, "-m", "ziglang"]
 _BANNER = "Written by `faultwing firmware`, which writes over any change."
 _USERS_FILES = (TEMPLATE.sources[-1], TEMPLATE.script)
 _EVERY_OPERATION = 0xFFFF_FFFF
-_LONGEST_SILENCE_US = 1 << 31
+_LONGEST_WAIT_US = 1 << 31  # half the wrap of a board's timer
+_LONGEST_FREE_PERIOD_S = 600
 
 
 @dataclass(frozen=True)
@@ -54,15 +55,26 @@ class Project:
 
 
 def write_project(
-    bundle: Bundle, folder: Path, board: Board, every_operation: bool = False
+    bundle: Bundle,
+    folder: Path,
+    board: Board,
+    every_operation: bool = False,
+    free_running: bool = False,
 ) -> Project:
     """`board` is the one that a plain `make` builds for."""
+    if free_running and bundle.rate_hz < 1 / _LONGEST_FREE_PERIOD_S:
+        raise InputError(
+            f"{bundle.path}: its ticks are over {_LONGEST_FREE_PERIOD_S} s apart, which a board's"
+            " timer can't span. Leave out --free-running, and send syncs."
+        )
     _check_folder(folder)
     engine = Engine(bundle.table)
     opcodes = {op.opcode for op in engine.table.ops[0 : engine.table.header.ops.count]}
     lean = Project(folder, sum(1 << k for k in opcodes), engine.table.header.fields.count > 0)
     project = Project(folder) if every_operation else lean
-    files = _monitor_files(bundle, engine) | _build_files(project, board) | _fixed_files()
+    files = (
+        _monitor_files(bundle, engine, free_running) | _build_files(project, board) | _fixed_files()
+    )
     for name, text in files.items():
         if name not in _USERS_FILES or not (folder / name).exists():
             write_whole(folder / name, text.encode())
@@ -85,13 +97,14 @@ def _check_folder(folder: Path) -> None:
         )
 
 
-def _monitor_files(bundle: Bundle, engine: Engine) -> dict[str, str]:
+def _monitor_files(bundle: Bundle, engine: Engine, free_running: bool) -> dict[str, str]:
     ticks, expected = SELF_TEST_HEADER.unpack_from(bundle.self_test)
-    silence_s = max(SILENT_PERIODS / bundle.rate_hz, SHORTEST_SILENCE_S)
     facts = {
         "identity": engine.identity,
         "period_us": round(1e6 / bundle.rate_hz),
-        "silence_us": min(math.ceil(1e6 * silence_s), _LONGEST_SILENCE_US),
+        "silence_us": _wait_us(SILENT_PERIODS / bundle.rate_hz, SHORTEST_SILENCE_S),
+        "catch_up_us": _wait_us(CATCH_UP_PERIODS / bundle.rate_hz, SHORTEST_CATCH_UP_S),
+        "free_running": free_running,
         "memory_words": engine.table.memory_words,
         "channels": bundle.channels,
         "checks": bundle.checks,
@@ -101,6 +114,10 @@ def _monitor_files(bundle: Bundle, engine: Engine) -> dict[str, str]:
         "self_test_hash": expected,
     }
     return {name: _render(name, **facts) for name in ("monitor.h", "monitor.c")}
+
+
+def _wait_us(wait_s: float, shortest_s: float) -> int:
+    return min(math.ceil(1e6 * max(wait_s, shortest_s)), _LONGEST_WAIT_US)
 
 
 def _build_files(project: Project, board: Board) -> dict[str, str]:

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import time
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -88,6 +89,15 @@ def test_the_firmware_says_when_syncs_have_stopped(posix):
     with subprocess.Popen(posix, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         (frame,) = frames_in(process.stdout.read(lib.FW_SERIAL_BYTES))
     assert frame.data[3] == lib.FW_FLAG_SILENT
+
+
+def test_free_running_firmware_ticks_by_itself_and_skips_after_a_stall(bundle, tmp_path):
+    project = write_project(read_bundle(bundle), tmp_path, POSIX, free_running=True)
+    sources = [*project.sources, Path(__file__).with_name("scripted_board.c")]
+    subprocess.run(["cc", *project.flags, "-O0", *sources], cwd=tmp_path, check=True)
+    lines = subprocess.check_output(tmp_path / "a.out", text=True).splitlines()
+    ticks = [tuple(map(int, line.split())) for line in lines]
+    assert ticks == [(0, 0), (1, 1), (2, 2), (3, 4), (4, 4), (5, 5), (20, 20), (21, 21)]
 
 
 @needs_make

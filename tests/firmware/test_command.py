@@ -11,6 +11,7 @@ from hil.emulation import extra
 from hil.emulation.measure import Figures
 from onboard import read_bundle
 from onboard.bundle import Check
+from onboard.errors import InputError
 from tests.support import build_bundle, faultwing, plant_columns
 
 LIMITED = """
@@ -84,6 +85,12 @@ def test_a_users_files_are_never_written_over(bundle, tmp_path):
     (folder / "my_board.c").write_text("mine")
     write_project(read_bundle(bundle), folder, POSIX)
     assert (folder / "my_board.c").read_text() == "mine"
+
+
+def test_a_period_that_the_timer_cant_span_is_refused(bundle, tmp_path):
+    slow = replace(read_bundle(bundle), rate_hz=1e-3)
+    with pytest.raises(InputError, match="send syncs"):
+        write_project(slow, tmp_path, POSIX, free_running=True)
 
 
 def test_the_header_serves_a_users_own_loop_whatever_the_names(limited, tmp_path):
