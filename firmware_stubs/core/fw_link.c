@@ -2,6 +2,8 @@
 
 #include "fw_bus.h"
 
+/* MISRA 8.7: a caller that keeps its own time calls fw_link_step. */
+
 enum { NEVER_SEEN = 256, FURTHEST_AHEAD = 127, NO_REPLY = 0, STATE_BITS = 2 };
 
 fw_status_t fw_link_open(fw_link_t *link, fw_monitor_t *monitor, uint16_t *counters, size_t count)
@@ -113,7 +115,7 @@ static uint32_t report_field(const fw_link_t *link, const fw_report_t *report, i
 {
     const bool silent = (link->flags & (uint8_t)FW_FLAG_SILENT) != 0U;
     if (report->bits == (uint8_t)STATE_BITS) {
-        const bool stale = (signal < 0) || (silent && (signal != FW_STATE_FAULT));
+        const bool stale = (signal < 0) || (silent && (signal != (int32_t)FW_STATE_FAULT));
         return stale ? (uint32_t)FW_STATE_STALE : (uint32_t)signal;
     }
     return silent ? (uint32_t)FW_MARK_STALE : (uint32_t)signal;
@@ -121,11 +123,11 @@ static uint32_t report_field(const fw_link_t *link, const fw_report_t *report, i
 
 static uint32_t report_word(const fw_link_t *link, const fw_report_t *report)
 {
-    const uint16_t *wires = &link->monitor->table.wires[report->wires_at];
     const uint32_t mask = UINT32_MAX >> (32U - report->bits);
     uint32_t word = 0;
     for (uint32_t i = 0; i < report->count; i++) {
-        const uint32_t field = report_field(link, report, link->monitor->signals[wires[i]]);
+        const uint16_t wire = link->monitor->table.wires[report->wires_at + i];
+        const uint32_t field = report_field(link, report, link->monitor->signals[wire]);
         word |= (field & mask) << (i * report->bits);
     }
     return word;

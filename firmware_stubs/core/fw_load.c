@@ -2,6 +2,11 @@
 #include "fw_bus.h"
 #include "fw_ops.h"
 
+/* MISRA 11.5: a table is used where it lies, once each section's alignment and extent are
+ * checked.
+ * MISRA 11.6: a pointer becomes an integer only to test its alignment.
+ * MISRA 8.7: a caller sizes its memory with fw_inspect. */
+
 enum { CRC_FROM = 16 };
 
 static uint32_t crc32(const uint8_t *bytes, size_t length)

@@ -1,6 +1,9 @@
 /* The operations in this build. */
 #include "fw_ops.h"
 
+/* MISRA 10.1: an opcode, which is below 32, is a bit's number.
+ * MISRA 9.5: the array's size follows from its entries, so it can't fall out of step with them. */
+
 #define BUILT(opcode, kind) [opcode] = ((((FW_OPS_BUILT) >> (opcode)) & 1U) != 0U) ? &(kind) : NULL
 
 const fw_kind_t *fw_kind(uint16_t opcode)

@@ -4,6 +4,15 @@
 
 #include "fw_fixed.h"
 
+/* MISRA 15.5, whole core: a guard that returns early reads better than nested conditions, and no
+ * function holds anything that it must release.
+ * MISRA 5.7, whole core: cppcheck takes unnamed enums and structs for tags that repeat.
+ * MISRA 10.4, whole core: cppcheck gives an unnamed enum's constant an enum type, where the
+ * standard makes it signed, and misreads a comparison of two truth values. The compiler's
+ * -Wconversion and -Wsign-conversion guard against real mixing.
+ * MISRA 12.1, whole core: cppcheck misses the brackets around the arms of some conditionals, and
+ * sizeof goes without. */
+
 /* One bit for each opcode to build in. The linker drops the rest. */
 #ifndef FW_OPS_BUILT
 #define FW_OPS_BUILT 0xFFFFFFFFUL

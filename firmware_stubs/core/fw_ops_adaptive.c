@@ -2,6 +2,9 @@
 #include "fw_norm.h"
 #include "fw_ops.h"
 
+/* MISRA 10.1: the signed values shifted are sizes, squares and powers of a radius, which are
+ * never negative. */
+
 enum { COEFFICIENT_BITS = 24, MAX_KALMAN_ORDER = 16, MAX_POLE_ORDER = 8 };
 
 /* Inputs: the signal now and at each of `order` lags. Outputs: its next value as predicted, then
@@ -36,7 +39,7 @@ static int64_t dot(const int32_t *a, uint32_t stride, const int32_t *b, uint32_t
 }
 
 /* Scales the inputs and the noise alike, until the largest has WORKING_BITS. Gives the noise. */
-static int32_t normalise(const fw_call_t *call, int32_t *x)
+static int32_t rescale(const fw_call_t *call, int32_t *x)
 {
     int64_t past = call->params[KALMAN_NOISE];
     for (uint32_t i = 1; i < call->op->inputs; i++) {
@@ -55,7 +58,7 @@ static void kalman_update(const fw_call_t *call, int32_t *coefficients, int32_t 
     const uint32_t order = call->op->inputs - 1U;
     int32_t x[MAX_KALMAN_ORDER + 1] = {0};
     int32_t along[MAX_KALMAN_ORDER] = {0};
-    const int64_t noise = normalise(call, x);
+    const int64_t noise = rescale(call, x);
     for (uint32_t j = 0; j < order; j++) {
         along[j] = (int32_t)dot(&root[j], order, &x[1], order, 30);
     }

@@ -120,7 +120,7 @@ static fw_state_t verdict(const fw_call_t *call)
         return (call->least == FW_MARK_OUTSIDE) ? FW_STATE_OUTSIDE : FW_STATE_STALE;
     }
     /* A check that wakes up already failing has not been seen healthy. */
-    const bool vouched = (call->state[CHECK_COUNT] == 0) || (call->y[OUT_STATE] == FW_STATE_OK);
+    const bool vouched = (call->state[CHECK_COUNT] == 0) || (call->y[OUT_STATE] == (int32_t)FW_STATE_OK);
     return vouched ? FW_STATE_OK : FW_STATE_STALE;
 }
 

@@ -15,7 +15,8 @@ static bool logic_is_sound(const fw_call_t *call)
     bool sound = fw_has_shape(op, op->inputs, op->outputs, 2U * (uint32_t)op->inputs, 0);
     for (uint32_t i = 0; sound && (i < op->weight_count); i++) {
         ends += (call->weights[i] == LOGIC_END) ? 1U : 0U;
-        sound = (call->weights[i] == LOGIC_END) || (fw_abs(call->weights[i]) <= op->inputs);
+        sound = (call->weights[i] == LOGIC_END) ||
+                (fw_abs(call->weights[i]) <= (int64_t)op->inputs);
     }
     return sound && (ends == op->outputs);
 }
@@ -74,7 +75,7 @@ static bool episodes_is_sound(const fw_call_t *call)
 
 static void episode_step(const int32_t *params, int32_t *state, bool seen)
 {
-    static const int8_t flipped[] = {
+    static const int8_t flipped[AWAY + 1] = {
         [QUIET] = STEADY, [STEADY] = REMEMBERED, [REMEMBERED] = BACK, [BACK] = AWAY, [AWAY] = BACK};
     const bool present = (state[AT_PHASE] == STEADY) || (state[AT_PHASE] == BACK);
     state[AT_DISAGREED] = (seen != present) ? (state[AT_DISAGREED] + 1) : 0;

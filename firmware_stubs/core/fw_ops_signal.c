@@ -2,6 +2,9 @@
 #include "fw_norm.h"
 #include "fw_ops.h"
 
+/* MISRA 10.1: a sum of squares, which is never negative, is shifted to split and join its
+ * halves. */
+
 /* The root of the inputs' summed squares, after a first-order filter on that sum. */
 enum { NORM_GAIN, NORM_PARAMS };
 enum { NORM_HIGH, NORM_LOW, NORM_SEEN, NORM_STATE };
@@ -114,6 +117,8 @@ static void settle_run(const fw_call_t *call)
     } else if (state[SETTLE_SERVED] < ticks) {
         state[SETTLE_SERVED]++;
         call->y[0] = (state[SETTLE_MARK] == 0) ? FW_MARK_STALE : state[SETTLE_MARK];
+    } else {
+        /* Settled: the input passes. */
     }
 }
 

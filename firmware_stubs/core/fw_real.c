@@ -1,5 +1,9 @@
 #include "fw_real.h"
 
+/* MISRA 10.1: shift counts are signed constants, never negative; the values shifted are
+ * unsigned.
+ * MISRA 10.7: a shift's count is narrower than its value, and nothing is widened. */
+
 enum { TOP_BIT = 62, SPARE_BITS = 10, ZERO_EXPONENT = -16384 };
 enum { SINGLE_FRACTION = 23, SINGLE_BIAS = 127, SINGLE_INFINITY = 0x7F800000 };
 enum { DOUBLE_FRACTION = 52, DOUBLE_BIAS = 1023 };

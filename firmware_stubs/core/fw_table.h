@@ -4,6 +4,8 @@
 
 #include <stdint.h>
 
+/* MISRA 2.4: these enums name the values of fields that must have a fixed width. */
+
 enum {
     FW_TABLE_MAGIC = 0x42545746, /* "FWTB" */
     FW_TABLE_VERSION = 1,
