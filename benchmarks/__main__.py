@@ -5,7 +5,7 @@ import os
 import tempfile
 from pathlib import Path
 
-from benchmarks import adapt, anfis, damadics, eps, pipeline, runtime
+from benchmarks import adapt, anfis, damadics, eps, firmware, pipeline, runtime
 from benchmarks.harness import Context
 
 SECTIONS = {
@@ -14,6 +14,7 @@ SECTIONS = {
     "eps": eps.measure,
     "pipeline": pipeline.measure,
     "runtime": runtime.measure,
+    "firmware": firmware.measure,
     "anfis": anfis.measure,
 }
 
