@@ -17,7 +17,7 @@ def signatures(
     channel: Annotated[str, typer.Option(metavar="NAME")],
     plot: Annotated[Path | None, typer.Option(metavar="FILE.png", help="Write a picture.")] = None,
     window: Annotated[
-        float | None, typer.Option(metavar="S", help="For each signature. By default, 512 samples.")
+        float | None, typer.Option(metavar="S", help="For each signature. Usually 512 samples.")
     ] = None,
     method: Literal["wavelet", "fourier"] = "wavelet",
     max_clusters: Annotated[int, typer.Option(min=1, max=10)] = 8,
@@ -32,7 +32,7 @@ def signatures(
     """Cluster a channel's stretches by where their energy lies, with no model or labels."""
     from ground.logs import TimeFormat
     from ground.signatures.plot import plot_study
-    from ground.signatures.study import study
+    from ground.signatures.study import ENOUGH_WINDOWS, study
     from onboard.files import write_whole
 
     console.check_output(plot, logs)
@@ -42,6 +42,8 @@ def signatures(
     found = study(read, channel, window, method, max_clusters, valid)
     for name in found.left_out:
         console.say(f"{name}: left out, since it has no unbroken {found.window_s:.4g} s.")
+    if sum(map(len, found.clusters)) < ENOUGH_WINDOWS:
+        console.say(f"Under {ENOUGH_WINDOWS} windows, clusters may be missed. Add logs.")
     if plot:
         write_whole(plot, plot_study(found))
         console.say(f"Wrote {plot}.")

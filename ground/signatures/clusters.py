@@ -34,7 +34,7 @@ class SignatureClusters(ClusterMixin, BaseEstimator):
         sample = shapes[thin(np.arange(len(shapes)), _MOST_ROWS)]
         most = min(self.max_clusters, len(np.unique(sample.round(3), axis=0)))
         with one_thread():
-            fits = [self._mixture(count).fit(sample) for count in range(1, most + 1)]
+            fits = [self._mixture(count, sample) for count in range(1, most + 1)]
         self._best = min(fits, key=lambda fit: _completed_bic(fit, sample))
         sizes = np.bincount(self._best.predict(shapes), minlength=self._best.n_components)
         self._by_size = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
@@ -48,15 +48,18 @@ class SignatureClusters(ClusterMixin, BaseEstimator):
         signatures = validate_data(self, X, reset=False, ensure_non_negative=True)
         return self._best.predict_proba(_shapes(signatures))[:, self._by_size].argmax(axis=1)
 
-    def _mixture(self, count: int) -> GaussianMixture:
+    def _mixture(self, count: int, shapes: Floats) -> GaussianMixture:
+        # With few rows for its bands the covariance is nearly singular, and any split looks good.
+        rows, bands = shapes.shape
+        shrinkage = np.median(shapes.var(axis=0)) * (bands / rows) ** 2
         return GaussianMixture(
             count,
             covariance_type="tied",
-            reg_covar=_LEAST_VARIANCE,
+            reg_covar=_LEAST_VARIANCE + shrinkage,
             n_init=_STARTS,
             max_iter=500,
             random_state=self.random_state,
-        )
+        ).fit(shapes)
 
 
 def _completed_bic(fit: GaussianMixture, shapes: Floats) -> float:

@@ -17,7 +17,7 @@ from onboard.errors import InputError
 
 Method = Literal["wavelet", "fourier"]
 
-MIN_WINDOWS, MAX_SAMPLES = 8, 2_000_000
+MIN_WINDOWS, ENOUGH_WINDOWS, MAX_SAMPLES = 8, 30, 2_000_000
 _BAND_RATIO, SLICES = 2 ** (1 / 3), 8
 _LOWEST_CYCLES, _HIGHEST_OF_RATE, _GAP_INTERVALS = 8, 0.4, 5
 _USUAL_SAMPLES, _FEWEST_SAMPLES, _MOST_SAMPLES = 512, 64, 32_768
@@ -88,7 +88,7 @@ def study(
     if valid:
         logs = [_within(log, channel, *valid) for log in logs]
     rates = [_rate_hz(log, channel) for log in logs]
-    window_s = _USUAL_SAMPLES / min(rates) if window_s is None else window_s
+    window_s = _usual_window_s(logs, min(rates)) if window_s is None else window_s
     shortest_s, longest_s = _FEWEST_SAMPLES / min(rates), _MOST_SAMPLES / max(rates)
     if not 0.999 * shortest_s <= window_s <= 1.001 * longest_s:
         raise InputError(
@@ -116,6 +116,14 @@ def study(
 
 def band_edges(hertz: Floats) -> Floats:
     return np.append(hertz, hertz[-1] * _BAND_RATIO) / np.sqrt(_BAND_RATIO)
+
+
+def _usual_window_s(logs: Sequence[Log], rate_hz: float) -> float:
+    """Halved on short logs, until there are enough windows to cluster."""
+    samples, total = _USUAL_SAMPLES, rate_hz * sum(log.end - log.start for log in logs)
+    while samples > _FEWEST_SAMPLES and total < ENOUGH_WINDOWS * samples:
+        samples //= 2
+    return samples / rate_hz
 
 
 def _within(log: Log, channel: str, low: float, high: float) -> Log:
