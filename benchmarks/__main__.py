@@ -5,13 +5,14 @@ import os
 import tempfile
 from pathlib import Path
 
-from benchmarks import adapt, anfis, damadics, eps, firmware, pipeline, runtime
+from benchmarks import adapt, anfis, clusters, damadics, eps, firmware, pipeline, runtime
 from benchmarks.harness import Context
 
 SECTIONS = {
     "damadics": damadics.measure,
     "adapt": adapt.measure,
     "eps": eps.measure,
+    "clusters": clusters.measure,
     "pipeline": pipeline.measure,
     "runtime": runtime.measure,
     "firmware": firmware.measure,

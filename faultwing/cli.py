@@ -8,12 +8,14 @@ import typer
 from faultwing.commands import (
     demo,
     events,
+    factors,
     firmware,
     hil,
     init,
     inspect,
     replay,
     show,
+    signatures,
     simulate,
     train,
 )
@@ -37,6 +39,8 @@ for command in (
     firmware.firmware,
     events.events,
     simulate.simulate,
+    factors.factors,
+    signatures.signatures,
 ):
     app.command()(command)
 
