@@ -1,6 +1,6 @@
 """Puts samples on ticks, causally: a tick gets the latest sample since the tick before it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,24 +33,70 @@ class Ticks:
 
 def align(log: Log, columns: Sequence[str], rate_hz: float) -> Ticks:
     """Ticks run from the log's first row, or just after it, to its last."""
-    channels = [log.channel(column) for column in columns]
-    position = (log.time - log.start) * rate_hz
-    slack = _ON_TIME_TICKS + 2 * np.spacing(np.abs(log.time)) * rate_hz
-    phase = _clear_phase(position[:_PHASE_ROWS], slack[:_PHASE_ROWS])
-    position -= phase
-    count = np.floor(position[-1] + slack[-1]) + 1
-    if count * len(columns) > MAX_CELLS:
-        raise InputError(
-            f"{log.path}: {log.end - log.start:g} s at {rate_hz:g} Hz over {len(columns)} channels"
-            f" is more than {MAX_CELLS:,} samples. Lower rate_hz, or split the log."
-        )
-    tick = np.maximum(np.ceil(position - slack), 0).astype(np.int64)
-    samples = np.full((int(count), len(columns)), np.nan, np.float32)
-    for index, values in enumerate(channels):
-        rows = np.flatnonzero(~np.isnan(values) & (tick < count))
-        latest = rows[np.diff(tick[rows], append=count) > 0]
-        samples[tick[latest], index] = values[latest]
-    return Ticks(log.start + phase / rate_hz, rate_hz, samples)
+    body, tail = align_pieces([log], columns, rate_hz)
+    return Ticks(body.start, rate_hz, np.concatenate([body.samples, tail.samples]))
+
+
+def align_pieces(pieces: Iterable[Log], columns: Sequence[str], rate_hz: float) -> Iterator[Ticks]:
+    """As `align`, a stretch at a time, for a log that comes in pieces. All have the log's start."""
+    grid, done, is_due = None, 0, False
+    # The next piece may yet have samples for this one's last tick.
+    open_tick = np.full((1, len(columns)), np.nan, np.float32)
+    for log in pieces:
+        grid = grid or _Grid.of(log, columns, rate_hz)
+        ends = log.time[-1:]
+        last, is_due = grid.ticks(ends)[0], grid.is_on_a_tick(ends)
+        if (last + 1 - done) * len(columns) > MAX_CELLS:
+            raise InputError(
+                f"{log.path}: {log.end - grid.origin:g} s at {rate_hz:g} Hz over {len(columns)}"
+                f" channels is more than {MAX_CELLS:,} samples. Lower rate_hz, or split the log."
+            )
+        samples = np.full((int(last) + 1 - done, len(columns)), np.nan, np.float32)
+        samples[:1] = open_tick
+        shared = grid.ticks(log.time).astype(np.int64) - done
+        for index, name in enumerate(columns):
+            own = name in log.clocks
+            ticks = grid.ticks(log.clocks[name]).astype(np.int64) - done if own else shared
+            _place(samples[:, index], ticks, log.channel(name))
+        open_tick, done = samples[-1:].copy(), int(last)
+        yield Ticks(grid.start, rate_hz, samples[:-1])
+    assert grid is not None
+    yield Ticks(grid.start, rate_hz, open_tick[: int(is_due)])
+
+
+def _place(column: Floats, ticks: Ints, values: Floats) -> None:
+    rows = np.flatnonzero(~np.isnan(values))
+    latest = rows[np.diff(ticks[rows], append=len(column)) > 0]
+    column[ticks[latest]] = values[latest]
+
+
+@dataclass(frozen=True)
+class _Grid:
+    origin: float
+    rate_hz: float
+    phase: float = 0.0
+
+    @classmethod
+    def of(cls, log: Log, columns: Sequence[str], rate_hz: float) -> "_Grid":
+        plain, stamps = cls(log.start, rate_hz), log.times(columns[0])[:_PHASE_ROWS]
+        return cls(log.start, rate_hz, _clear_phase(*plain._positions(stamps)))
+
+    @property
+    def start(self) -> float:
+        return self.origin + self.phase / self.rate_hz
+
+    def _positions(self, time: Floats) -> tuple[Floats, Floats]:
+        slack = _ON_TIME_TICKS + 2 * np.spacing(np.abs(time)) * self.rate_hz
+        return (time - self.origin) * self.rate_hz - self.phase, slack
+
+    def ticks(self, time: Floats) -> Floats:
+        """The first tick at or after each time."""
+        position, slack = self._positions(time)
+        return np.maximum(np.ceil(position - slack), 0)
+
+    def is_on_a_tick(self, time: Floats) -> bool:
+        position, slack = self._positions(time)
+        return bool(np.all(position + slack >= self.ticks(time)))
 
 
 def _clear_phase(position: Floats, slack: Floats) -> float:

@@ -1,7 +1,7 @@
 """Finds a table's time column, turns it into seconds, and checks that it is one clock."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -13,8 +13,9 @@ from onboard.errors import InputError, closest
 
 TimeUnit: TypeAlias = Literal["s", "ms", "us", "ns"]
 
-_PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
+_PER_SECOND = {"min": 1 / 60, "s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 _UNIT_SPELLINGS = {unit: unit for unit in _PER_SECOND} | {
+    "min": "min",
     "sec": "s",
     "secs": "s",
     "seconds": "s",
@@ -22,20 +23,28 @@ _UNIT_SPELLINGS = {unit: unit for unit in _PER_SECOND} | {
     "usec": "us",
     "\N{MICRO SIGN}s": "us",
 }
+_WHOSE = "(?:lcl |utc |local )?"
 _TIME_NAME = re.compile(
-    rf"(time|timestamp|datetime|t|elapsed|date)[ _]*[(\[]?({'|'.join(_UNIT_SPELLINGS)})?[)\]]?"
+    rf"{_WHOSE}(time|timestamp|datetime|t|elapsed|date)"
+    rf"[ _]*[(\[]?({'|'.join(_UNIT_SPELLINGS)})?[)\]]?"
 )
 _DOUBTFUL_STEP_S = 100
 _WILD_GAP_RATIO, _WILD_GAP_S = 1000, 3600
-_REORDER_STEPS = 10
+_REORDER_STEPS, _STEPS_SAMPLED = 10, 100_000
+_DATE_NAME = re.compile(f"{_WHOSE}(date|day)")
 
 
 @dataclass(frozen=True)
 class TimeFormat:
-    """What the user says of a log's time. Whatever is None is found from the log."""
+    """What the user says of how to read a log. Whatever is None is found from the log.
+
+    row_rate_hz: for a table with no time column. dbc: the text of a CAN capture's DBC.
+    """
 
     column: str | None = None
     unit: TimeUnit | None = None
+    row_rate_hz: float | None = None
+    dbc: str | None = field(default=None, repr=False)
 
     @property
     def per_second(self) -> float:
@@ -61,25 +70,58 @@ def find_time_column(sheet: Sheet, wanted: str | None) -> str:
     dated = [name for name, kind in sheet.cells.schema.items() if kind.is_temporal()]
     if not named + dated:
         raise InputError(
-            f'{sheet.path}: no time column. Name one "time", or give time_column in the spec'
-            " (--time for `init`)."
+            f'{sheet.path}: no time column. Name one "time", or give time_column or row_rate_hz'
+            " in the spec (--time or --row-rate for `init`)."
         )
     # A bare "T" is often a temperature, so it comes last.
-    return min(named + dated, key=lambda name: (not name.lower().startswith("time"), name == "T"))
+    return min(named + dated, key=lambda name: ("time" not in name.lower(), name == "T"))
 
 
-def read_seconds(sheet: Sheet, column: str, unit: TimeUnit | None) -> Floats:
-    """Seconds on the log's own axis, or from the first row where it has dates."""
-    cells = sheet.cells[column]
-    if len(empty := cells.is_null().arg_true()):
-        raise InputError(f'{sheet.place(empty[0])}: no time in column "{column}". Fill it in.')
-    numbers, bad = sheet.numbers(column)
-    if len(bad) == len(cells):
-        return _from_dates(sheet, column)
-    values = numbers.to_numpy()
-    if len(bad := np.flatnonzero(~np.isfinite(values))):  # type: ignore[assignment]
-        raise InputError(sheet.not_a_number(column, int(bad[0])))
-    return values / _PER_SECOND[unit or _unit_of(sheet, column, values)]
+class Clock:
+    """Reads the times of a table's rows, piece by piece."""
+
+    def __init__(self, sheet: Sheet, time_format: TimeFormat) -> None:
+        self._rate_hz, self._rows = time_format.row_rate_hz, 0
+        self._unit: str | None = time_format.unit
+        self._first_date: pl.Series | None = None
+        self.columns = [] if self._rate_hz else [find_time_column(sheet, time_format.column)]
+        others = [name for name in sheet.cells.columns if name not in self.columns]
+        if self.columns and _is_time_of_day(sheet.cells[self.columns[0]]):
+            self.columns += [name for name in others if _DATE_NAME.fullmatch(name.lower())][:1]
+
+    def without_untimed_rows(self, sheet: Sheet) -> Sheet:
+        """Avionics write rows before they know the date. Elsewhere a missing time is an error."""
+        if len(self.columns) < 2 or not sheet.cells[self.columns[0]].has_nulls():
+            return sheet
+        timed = sheet.cells[self.columns[0]].is_not_null()
+        note = f"{sheet.path}: left out {(~timed).sum():,} rows that have no time."
+        cells, lines = sheet.cells.filter(timed), sheet.lines[timed.to_numpy()]
+        return replace(sheet, cells=cells, lines=lines, notes=(*sheet.notes, note))
+
+    def seconds(self, sheet: Sheet) -> Floats:
+        """On the log's own axis, or from the first row where it has dates."""
+        first, self._rows = self._rows, self._rows + sheet.cells.height
+        if self._rate_hz:
+            return np.arange(first, self._rows) / self._rate_hz
+        column = self.columns[0]
+        if len(empty := sheet.cells[column].is_null().arg_true()):
+            raise InputError(f'{sheet.place(empty[0])}: no time in column "{column}". Fill it in.')
+        numbers, bad = sheet.numbers(column)
+        if len(bad) == len(numbers):
+            dates = _dates(sheet, self.columns)
+            self._first_date = dates.gather([0]) if self._first_date is None else self._first_date
+            elapsed = dates if dates.dtype == pl.Duration else dates - self._first_date
+            return elapsed.dt.total_nanoseconds().to_numpy() / 1e9
+        values = numbers.to_numpy()
+        if not np.isfinite(values).all():
+            raise InputError(sheet.not_a_number(column, int(np.isfinite(values).argmin())))
+        self._unit = self._unit or _unit_of(sheet, column, values[:_STEPS_SAMPLED])
+        return values / _PER_SECOND[self._unit]
+
+
+def _is_time_of_day(cells: pl.Series) -> bool:
+    first = cells.drop_nulls().head(1)
+    return cells.dtype == pl.String and bool(first.str.contains(r"^\d\d?:\d\d:\d\d").any())
 
 
 def _unit_of(sheet: Sheet, column: str, values: Floats) -> str:
@@ -95,21 +137,37 @@ def _unit_of(sheet: Sheet, column: str, values: Floats) -> str:
     return "s"
 
 
-def _from_dates(sheet: Sheet, column: str) -> Floats:
-    cells = sheet.cells[column]
-    if cells.dtype == pl.String:
-        if re.fullmatch(r"\d\d?:\d\d:\d\d(\.\d+)?", cells[0]):
-            cells = cells.str.to_time("%H:%M:%S%.f", strict=False)
-        elif re.match(r"\d{4}[-/]\d\d[-/]\d\d[T ]\d", cells[0]):
-            cells = cells.str.to_datetime(time_zone="UTC", strict=False)
-    if not cells.dtype.is_temporal() or cells.has_nulls():
-        row = cells.is_null().arg_max() or 0
+def _dates(sheet: Sheet, columns: list[str]) -> pl.Series:
+    """From a column of dates and times, or from a time column and a date column."""
+    written = sheet.cells[columns[0]]
+    if len(columns) == 2:
+        written = sheet.cells[columns[1]].cast(pl.String) + " " + written
+    dates = written
+    if _is_time_of_day(written):
+        dates = written.str.to_time("%H:%M:%S%.f", strict=False)
+    elif written.dtype == pl.String and re.match(r"\d{4}[-/]\d\d[-/]\d\d[T ]\d", written[0] or ""):
+        dates = written.str.to_datetime(time_zone="UTC", strict=False)
+    elif written.dtype == pl.String:
+        dates = _day_and_month_in_either_order(written)
+    if not dates.dtype.is_temporal() or dates.has_nulls():
+        row = dates.is_null().arg_max() or 0
         raise InputError(
-            f'{sheet.place(row)}: "{sheet.cells[column][row]}" in column "{column}" is not a time.'
+            f'{sheet.place(row)}: "{written[row]}" in column "{columns[0]}" is not a time.'
             " Use seconds, or dates like 2031-03-25 14:30:00.5."
         )
-    elapsed = cells if cells.dtype == pl.Duration else cells - cells.gather([0])
-    return elapsed.dt.total_nanoseconds().to_numpy() / 1e9
+    return dates
+
+
+def _day_and_month_in_either_order(written: pl.Series) -> pl.Series:
+    """Times count from the first row, so the order matters only if a log crosses midnight. The
+    right one then makes that a step of one day, and the wrong one a month."""
+    tidy = written.str.replace(r"^(\d\d?)[./-](\d\d?)[./-](\d{4})[ T]+", "$1/$2/$3 ")
+    formats = [f"{order}/%Y %H:%M:%S%.f" for order in ("%d/%m", "%m/%d")]
+    readings = [tidy.str.to_datetime(format, strict=False) for format in formats]
+    return min(
+        readings,
+        key=lambda dates: (dates.null_count(), np.ptp(dates.to_physical().fill_null(0).to_numpy())),
+    )
 
 
 def typical_step(time: Floats) -> float:
@@ -121,11 +179,15 @@ def check_one_clock(sheet: Sheet, time: Floats, channels: dict[str, Floats]) -> 
     """Refuse times that can't be one run. Rows a little out of order are fine."""
     if len(time) < 3:
         return
-    ordered = np.sort(time)
-    gaps = np.diff(ordered)
+    gaps = np.diff(time)
+    in_order = gaps.min() >= 0
+    ordered = time if in_order else np.sort(time)
+    gaps = gaps if in_order else np.diff(ordered)
     widest = int(gaps.argmax())
     if gaps[widest] > max(_WILD_GAP_S, _WILD_GAP_RATIO * (gaps.sum() - gaps[widest])):
         raise _two_clocks(sheet, time, channels, time > ordered[widest])
+    if in_order:
+        return
     behind = np.maximum.accumulate(time) - time
     if len(rows := np.flatnonzero(behind > _REORDER_STEPS * typical_step(time))):
         row = int(rows[0])

@@ -18,6 +18,8 @@ class Log:
     text: the columns that hold no numbers.
     flaws: for a column of numbers with something else in it, the error that using it raises.
     notes: what the reader changed or dropped, for the user to see.
+    clocks: for a channel that is sampled apart from the rest, its own times. `time` then holds just
+    the log's start and end.
     """
 
     path: Path
@@ -27,6 +29,7 @@ class Log:
     text: tuple[str, ...] = ()
     flaws: Mapping[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    clocks: Mapping[str, Floats] = field(default_factory=dict)
 
     @property
     def name(self) -> str:
@@ -52,7 +55,11 @@ class Log:
             )
         return self.channels[name]
 
+    def times(self, name: str) -> Floats:
+        """The time of each of a channel's values."""
+        return self.clocks.get(name, self.time)
+
     def sample_intervals(self, name: str) -> Floats:
         """Seconds between one channel's samples, leaving out repeated stamps."""
-        intervals = np.diff(self.time[~np.isnan(self.channel(name))])
+        intervals = np.diff(self.times(name)[~np.isnan(self.channel(name))])
         return intervals[intervals > 0]

@@ -1,34 +1,99 @@
 """From a file to a `Log`."""
 
 import re
+import sys
+from collections.abc import Iterator, Mapping
+from itertools import chain
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from ground.arrays import Floats
-from ground.logs.clock import TimeFormat, check_one_clock, find_time_column, read_seconds
+from ground.logs.clock import Clock, TimeFormat, check_one_clock
+from ground.logs.formats import READERS
+from ground.logs.formats.streams import to_log
 from ground.logs.log import Log
-from ground.logs.sheet import Sheet, read_sheet
+from ground.logs.sheet import PARQUET_SUFFIXES, Sheet, read_sheets
 from onboard.errors import InputError
 
+LOG_SUFFIXES = (".csv", ".tsv", *PARQUET_SUFFIXES, *READERS)
+MAX_WHOLE_BYTES, MAX_MESSAGE_LOG_BYTES = 8 << 30, 1 << 30
+PIECE_BYTES = 32 << 20
 _UNIT_IN_NAME = re.compile(r".+ [(\[]([^\d\])][^\])]*)[)\]]")
 
 
 def read_log(source: str | PathLike[str], time_format: TimeFormat | None = None) -> Log:
-    """Read a CSV or Parquet table with a time column and one column a channel."""
-    time_format = time_format or TimeFormat()
-    sheet = read_sheet(Path(source))
-    time_column = find_time_column(sheet, time_format.column)
-    if sheet.cells.height == 0:
-        raise InputError(f"{sheet.path}: there are no rows under the header. Export it again.")
-    time = read_seconds(sheet, time_column, time_format.unit)
-    names = [name for name in sheet.cells.columns if name != time_column]
+    """Read a whole log, in any format that docs/logs.md lists."""
+    _check_size(Path(source), MAX_WHOLE_BYTES)
+    (log,) = read_pieces(Path(source), time_format or TimeFormat(), sys.maxsize)
+    return log
+
+
+def read_pieces(
+    path: Path, time_format: TimeFormat, piece_bytes: int = PIECE_BYTES
+) -> Iterator[Log]:
+    """A large table comes as several logs, one after another. Any other log comes whole."""
+    if path.suffix.lower() in READERS:
+        yield _read_messages(path, time_format.dbc)
+        return
+    sheets = read_sheets(path, piece_bytes)
+    first = next(sheets)
+    clock, end = Clock(first, time_format), None
+    for sheet in map(clock.without_untimed_rows, chain([first], sheets)):
+        if sheet.cells.height:
+            log = _from_sheet(sheet, clock)
+            if end is not None and log.start < end:
+                raise InputError(f"{sheet.place(0)}: time goes back near here. Sort the rows.")
+            end = log.end
+            yield log
+    if end is None:
+        raise InputError(f"{path}: there are no rows under the header. Export it again.")
+
+
+def from_frame(frame: Any, name: str = "frame", time_format: TimeFormat | None = None) -> Log:
+    """A log from a polars or pandas data frame, or from a mapping of columns."""
+    if not isinstance(frame, pl.DataFrame | Mapping):
+        # pandas keeps time in its index as often as in a column.
+        indexed = frame.index.name is not None or frame.index.dtype.kind in "mM"
+        frame = frame.reset_index(drop=not indexed)
+        frame = {str(column): frame[column].to_numpy() for column in frame.columns}
+    cells = pl.DataFrame(frame, strict=False)
+    if cells.is_empty():
+        raise InputError(f"{name}: the frame is empty. Give one with rows.")
+    sheet = Sheet(Path(name), cells, np.arange(cells.height) + 1)
+    return _from_sheet(sheet, Clock(sheet, time_format or TimeFormat()))
+
+
+def _check_size(path: Path, most: int) -> None:
+    if path.stat().st_size > most:
+        raise InputError(f"{path}: over the limit of {most >> 30} GiB. Split the log.")
+
+
+def _read_messages(path: Path, dbc: str | None) -> Log:
+    _check_size(path, MAX_MESSAGE_LOG_BYTES)
+    try:
+        streams = list(READERS[path.suffix.lower()](path, dbc))
+    except InputError:
+        raise
+    # Each library fails in its own ways on a damaged file, and none of them lists these.
+    except Exception as error:
+        reason = f"{type(error).__name__}: {error!s:.120}"
+        raise InputError(
+            f"{path}: can't be read as a {path.suffix} log ({reason}). Copy it again."
+        ) from None
+    return to_log(path, streams)
+
+
+def _from_sheet(sheet: Sheet, clock: Clock) -> Log:
+    time = clock.seconds(sheet)
+    names = [name for name in sheet.cells.columns if name not in clock.columns]
     channels, text, flaws = _read_channels(sheet, names)
     check_one_clock(sheet, time, channels)
     notes = sheet.notes
-    if early := np.count_nonzero(np.diff(time) < 0):
+    if early := np.count_nonzero(time[1:] < time[:-1]):
         order = np.argsort(time, kind="stable")
         time, channels = time[order], {name: values[order] for name, values in channels.items()}
         notes += (f"{sheet.path}: {early} rows were a little out of time order, and were sorted.",)

@@ -2,21 +2,22 @@
 
 import csv
 import io
-from collections import Counter
-from dataclasses import dataclass, field
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import BinaryIO
 
+import numpy as np
 import polars as pl
 
 from ground.arrays import Ints
+from ground.logs.csv_layout import HEAD_BYTES, UNNAMED, Layout, find_layout
 from onboard.errors import InputError
 
-MAX_COLUMNS = 10_000
-_HEAD_BYTES, _HEAD_LINES = 1 << 20, 60
+PARQUET_SUFFIXES = (".parquet", ".pq")
 _NO_VALUE = ["", "na", "n/a", "#n/a", "nan", "-nan", "null", "none", "-"]
-_UNNAMED = "unnamed column "
 _TRUTH = {"true": "1", "false": "0"}
-_NUMBER_PATTERN = r"^[-+\u2212]?[.,]?\d"
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,8 @@ class Sheet:
     notes: tuple[str, ...] = ()
 
     def place(self, row: int) -> str:
-        return f"{self.path}, {'row' if _is_parquet(self.path) else 'line'} {self.lines[row]}"
+        is_text = self.path.suffix and not _is_parquet(self.path)
+        return f"{self.path}, {'line' if is_text else 'row'} {self.lines[row]}"
 
     def numbers(self, column: str) -> tuple[pl.Series, pl.Series]:
         """The column as floats with nulls, and the rows whose cells were not numbers."""
@@ -57,123 +59,107 @@ class Sheet:
 
 
 def read_sheet(path: Path) -> Sheet:
+    """A small table, whole, with a CSV file's cells as text."""
+    (sheet,) = read_sheets(path, sys.maxsize, as_text=True)
+    return sheet
+
+
+def read_sheets(path: Path, piece_bytes: int, as_text: bool = False) -> Iterator[Sheet]:
+    """A table in one or more pieces of about that size."""
     with path.open("rb") as file:
-        head = file.read(_HEAD_BYTES)
-    try:
-        return _read_parquet(path) if _is_parquet(path) else _read_csv(path, head)
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, csv.Error) as error:
-        reason = str(error).splitlines()[0]
-        raise InputError(f"{path}: can't be read as a table ({reason}). Export it again.") from None
+        try:
+            if _is_parquet(path):
+                yield from _read_parquet(path, piece_bytes)
+            else:
+                yield from _read_csv(path, file, piece_bytes, as_text)
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, csv.Error) as error:
+            reason = str(error).splitlines()[0]
+            raise InputError(
+                f"{path}: can't be read as a table ({reason}). Export it again."
+            ) from None
 
 
 def _is_parquet(path: Path) -> bool:
-    return path.suffix.lower() in (".parquet", ".pq")
+    return path.suffix.lower() in PARQUET_SUFFIXES
 
 
-def _read_parquet(path: Path) -> Sheet:
-    cells = pl.read_parquet(path, glob=False)
-    return Sheet(path, cells, pl.int_range(1, cells.height + 1, eager=True).to_numpy())
+def _read_parquet(path: Path, piece_bytes: int) -> Iterator[Sheet]:
+    table = pl.scan_parquet(path, glob=False)
+    rows = table.select(pl.len()).collect().item()
+    step = max(1, piece_bytes // (8 * len(table.collect_schema())))
+    for first in range(0, max(rows, 1), step):
+        cells = table.slice(first, min(step, rows)).collect()
+        yield Sheet(path, cells, np.arange(cells.height) + first + 1)
 
 
-def _read_csv(path: Path, head: bytes) -> Sheet:
-    if b"\0" in head[:4096]:
-        raise InputError(f"{path}: not a UTF-8 text file. Save it as UTF-8 CSV, or as Parquet.")
-    line_end = "\n" if b"\n" in head else "\r"
-    first_lines = head.decode("utf-8-sig", "replace").split(line_end)[:_HEAD_LINES]
-    separator, header_line, names = _find_header(path, first_lines)
+def _read_csv(path: Path, file: BinaryIO, piece_bytes: int, as_text: bool) -> Iterator[Sheet]:
+    head = file.read(HEAD_BYTES)
+    layout = find_layout(path, head)
+    layout = replace(layout, numeric=frozenset()) if as_text else layout
+    before_data = head.split(layout.line_end, layout.first_line)[: layout.first_line]
+    at, size = sum(len(line) + 1 for line in before_data), file.seek(0, io.SEEK_END)
+    first_line = layout.first_line + 1
+    while True:
+        length = _whole_lines(file, at, piece_bytes, size, layout.line_end)
+        file.seek(at)
+        block = file.read(length)
+        cells = _parse(block, layout)
+        yield _tidy(path, cells, layout, first_line, block.rpartition(layout.line_end)[2])
+        at, first_line = at + length, first_line + cells.height
+        if at >= size:
+            return
+
+
+def _whole_lines(file: BinaryIO, at: int, about: int, size: int, line_end: bytes) -> int:
+    """How many bytes from `at` make about that many, and end with a line."""
+    if size - at <= about:
+        return max(0, size - at)
+    file.seek(at + about)
+    beyond = file.read(HEAD_BYTES).find(line_end)
+    return size - at if beyond < 0 else about + beyond + 1
+
+
+def _parse(block: bytes, layout: Layout) -> pl.DataFrame:
+    """Numbers parse several times faster than text, which is needed only to explain a bad cell."""
+    try:
+        return _parse_as(block, layout, layout.numeric)
+    except pl.exceptions.ComputeError:
+        return _parse_as(block, layout, frozenset())
+
+
+def _parse_as(block: bytes, layout: Layout, numeric: frozenset[str]) -> pl.DataFrame:
     # One column more than the header has, to catch rows that run over.
-    schema = dict.fromkeys([*names, ""], pl.String)
-    cells = pl.read_csv(
-        path,
+    schema = {n: pl.Float64 if n in numeric else pl.String for n in [*layout.names, ""]}
+    return pl.read_csv(
+        block,
         has_header=False,
         schema=schema,
-        separator=separator,
-        eol_char=line_end,
-        skip_lines=header_line,
-        encoding="utf8-lossy",
+        separator=layout.separator,
+        eol_char=layout.line_end.decode(),
+        encoding="utf8" if numeric else "utf8-lossy",
         truncate_ragged_lines=True,
         missing_columns="insert",
         raise_if_empty=False,
-        glob=False,
-    ).select(pl.all().str.strip_chars().replace("", None))
-    lines = pl.int_range(header_line + 1, header_line + 1 + cells.height, eager=True)
+    ).with_columns(pl.col(pl.String).str.strip_chars(" \t\r\0\xa0").replace("", None))
+
+
+def _tidy(
+    path: Path, cells: pl.DataFrame, layout: Layout, first_line: int, unended: bytes
+) -> Sheet:
+    """Without empty rows, empty unnamed columns, or a last line that was cut short."""
+    lines, names = np.arange(cells.height) + first_line, layout.names
     if len(overrun := cells[""].is_not_null().arg_true()):
         raise InputError(
             f"{path}, line {lines[overrun[0]]}: more cells than the header's {len(names)}."
             " Remove the extra cells, or name their columns."
         )
-    keep = cells.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
+    blank = [n for n in names if n.startswith(UNNAMED) and cells[n].null_count() == cells.height]
+    cells = cells.drop("", *blank)
     notes: tuple[str, ...] = ()
-    unended = _after_last_line_end(path, line_end)
-    if unended and unended.count(separator) + 1 < len(names) and cells.height and keep[-1]:
-        keep[-1] = False
+    if unended.strip(b" \r\0") and unended.count(layout.separator.encode()) + 1 < len(names):
         notes = (f"{path}, line {lines[-1]}: the last line is cut short, and was left out.",)
-    blank = [n for n in names if n.startswith(_UNNAMED) and cells[n].null_count() == cells.height]
-    cells, lines = cells.drop("", *blank).filter(keep), lines.filter(keep)
-    units = _units_row(cells)
-    body = cells[bool(units) :]
-    comma = separator != "," and _has_decimal_commas(body)
-    return Sheet(path, body, lines[bool(units) :].to_numpy(), units, comma, notes)
-
-
-def _find_header(path: Path, lines: list[str]) -> tuple[str, int, list[str]]:
-    """The separator, the header's line number, and its names. Titles above it are passed over."""
-    tables = {
-        separator: [next(csv.reader([line], delimiter=separator), []) for line in lines]
-        for separator in "\t;,"
-    }
-    headers = {separator: _header_index(rows) for separator, rows in tables.items()}
-    found = [(index, separator) for separator, index in headers.items() if index is not None]
-    if not found:
-        raise InputError(
-            f"{path}: no header row. A table starts with its column names, separated by commas,"
-            " semicolons or tabs."
-        )
-    index, separator = max(found, key=lambda at: _widths(tables[at[1]][at[0] :]))
-    cells = [cell.strip() for cell in tables[separator][index]]
-    names = [cell or f"{_UNNAMED}{k + 1}" for k, cell in enumerate(cells)]
-    if len(names) > MAX_COLUMNS:
-        raise InputError(f"{path}: over {MAX_COLUMNS} columns. Export only those that you need.")
-    name, count = Counter(names).most_common(1)[0]
-    if count > 1:
-        raise InputError(f'{path}, line {index + 1}: two columns are named "{name}". Rename one.')
-    return separator, index + 1, names
-
-
-def _widths(rows: list[list[str]]) -> tuple[int, int]:
-    """How well a separator fits: the rows as wide as the header, then that width."""
-    return sum(len(row) == len(rows[0]) for row in rows), len(rows[0])
-
-
-def _header_index(rows: list[list[str]]) -> int | None:
-    """The first row that names about as many columns as the rows below it fill."""
-    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
-    widest = max(filled, default=0)
-    for index, row in enumerate(rows):
-        if filled[index] >= max(2, widest - 1 - widest // 4) and not row[0].startswith("#"):
-            numbers = pl.Series(row).str.strip_chars().cast(pl.Float64, strict=False)
-            return index if numbers.null_count() else None
-    return None
-
-
-def _after_last_line_end(path: Path, line_end: str) -> str:
-    with path.open("rb") as file:
-        file.seek(max(0, file.seek(0, io.SEEK_END) - _HEAD_BYTES))
-        return file.read().decode(errors="replace").rpartition(line_end)[2].strip()
-
-
-def _units_row(cells: pl.DataFrame) -> dict[str, str]:
-    """A first row with no numbers in it, above rows that have some."""
-    if cells.height < 2:
-        return {}
-    first, second = (pl.Series(cells.row(k), dtype=pl.String) for k in range(2))
-    if first.str.contains(r"^[-+.,]?\d[\d.,:eE+\- TZ]*$").any():
-        return {}
-    if not second.str.contains(_NUMBER_PATTERN).any():
-        return {}
-    return {name: unit.strip("[]()") for name, unit in cells.row(0, named=True).items() if unit}
-
-
-def _has_decimal_commas(cells: pl.DataFrame) -> bool:
-    commas = pl.all().str.contains(r"^[-+]?[\d.]*,\d+([eE][-+]?\d+)?$").any()
-    return any(cells.select(commas).row(0))
+        cells, lines = cells[:-1], lines[:-1]
+    if all(column.has_nulls() for column in cells):
+        keep = cells.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
+        cells, lines = cells.filter(keep), lines[keep.to_numpy()]
+    return Sheet(path, cells, lines, layout.units, layout.decimal_comma, notes)
