@@ -45,10 +45,13 @@ void fw_boot(void)
 
 #ifdef __riscv
 __asm__(".pushsection .vectors, \"ax\"\n"
-        "la sp, fw_stack_top\n"
+        ".global _start\n"
+        "_start: la sp, fw_stack_top\n"
         "tail fw_boot\n"
         ".popsection");
 #else
+void _start(void) __attribute__((alias("fw_boot")));
+
 /* Every fault that is not enabled becomes a hard fault. Add entries before enabling more. */
 __attribute__((section(".vectors"), used)) static const struct {
     uint8_t *stack;

@@ -12,7 +12,6 @@ from ground.evaluate.replay import Replayer
 from ground.firmware.boards import CORTEX_M4
 from ground.firmware.build import cross_build
 from ground.firmware.project import write_project
-from ground.monitor.spec import read_spec
 from ground.plants import PLANTS
 from hil.emulation.machine import Machine
 from hil.emulation.measure import measure
@@ -20,10 +19,11 @@ from hil.emulation.work import as_ticks, hostile_rows, most_instructions, tick_b
 from onboard import read_bundle
 from onboard.engine import Engine
 from tests.core.specimens import BUILDERS, CHANNELS, OPCODES, specimen
-from tests.support import faultwing, write_csv
+from tests.support import faultwing
 
 EXAMPLES = sorted(Path(__file__).parents[2].glob("examples/*/*.toml"))
 SPECIMEN_TICKS, LOG_TICKS = 4000, 5000
+RECORDED = {"uav": "alfa/2018*.csv"}
 BUDGETED = ["valve/monitor.toml", "eps/monitor.toml"]
 
 
@@ -70,23 +70,20 @@ def test_an_operation(name, images, aarch64):
     check_everywhere(specimen(name).content, rows, images, aarch64, counted_ticks=100)
 
 
-def example_logs(spec, folder):
-    """Its plant's runs. An example for real aircraft gets made-up signals under its own names."""
-    if spec.parent.name in PLANTS:
-        faultwing("simulate", spec.parent.name, "--fault", "all", "-o", folder)
-        logs = sorted(set(folder.glob("*.csv")) - {folder / "labels.csv"})
-        return logs, ["--labels", folder / "labels.csv"]
-    parsed = read_spec(spec)
-    names = [channel.column or name for name, channel in parsed.channels.items()]
-    columns = dict(zip(names, wandering(6000, len(names)).T, strict=True))
-    time = {parsed.settings.time_column or "time": np.arange(6000) / parsed.settings.rate_hz}
-    return [write_csv(folder / "log.csv", time | columns)], []
+def training_logs(example, folder, request):
+    """The logs, with labels.csv beside them."""
+    if example in PLANTS:
+        faultwing("simulate", example, "--fault", "all", "-o", folder)
+        return sorted(set(folder.glob("*.csv")) - {folder / "labels.csv"})
+    assert example in RECORDED, f"{example} is no plant: say in RECORDED what it trains on"
+    return sorted(request.getfixturevalue("data").glob(RECORDED[example]))
 
 
 @pytest.mark.parametrize("spec", EXAMPLES, ids=name_of)
-def test_an_example(spec, images, aarch64, tmp_path):
-    logs, options = example_logs(spec, tmp_path)
-    trained = faultwing("train", spec, *logs, *options, "-o", tmp_path / "m.fwb")
+def test_an_example(spec, images, aarch64, tmp_path, request):
+    logs = training_logs(spec.parent.name, tmp_path, request)
+    labels = logs[0].with_name("labels.csv")
+    trained = faultwing("train", spec, *logs, "--labels", labels, "-o", tmp_path / "m.fwb")
     assert trained.status == 0, trained.err
     if name_of(spec) in BUDGETED:
         check_budget(read_bundle(tmp_path / "m.fwb"), tmp_path / "project")
