@@ -9,8 +9,8 @@ _STOP_S = 5
 
 
 @contextmanager
-def running(command: Sequence[str]) -> Iterator[Callable[[], str | None]]:
-    """Gives a function that says how the process ended, or None while it runs."""
+def running(command: Sequence[str]) -> Iterator[tuple[Callable[[], str | None], int]]:
+    """Gives a function that says how the process ended (None while it runs), and its id."""
     with tempfile.TemporaryFile() as errors:
         process = subprocess.Popen(
             command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=errors
@@ -24,7 +24,7 @@ def running(command: Sequence[str]) -> Iterator[Callable[[], str | None]]:
             return f"it exited with status {process.returncode}. {last_words}".strip()
 
         try:
-            yield ended
+            yield ended, process.pid
         finally:
             process.terminate()
             try:

@@ -41,5 +41,5 @@ def cortex_m4(bundle: Path) -> Iterator[Connection]:
 def booted(image: Path) -> Iterator[Connection]:
     with closing(Pty()) as pty:
         uart = ["-chardev", f"serial,id=link,path={pty.device}", "-serial", "chardev:link"]
-        with running([QEMU, *_MACHINE, *uart, "-kernel", str(image)]) as ended:
+        with running([QEMU, *_MACHINE, *uart, "-kernel", str(image)]) as (ended, _):
             yield Connection(SerialPort(pty), ended)
