@@ -1,21 +1,18 @@
 """What the rig can talk to."""
 
 import re
-import subprocess
 import sys
-import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
+from hil.emulation.process import running
 from hil.ptys import Pty, SlcanAdapter
 from onboard.ports import CanPort, Port, SerialLine, SerialPort
 
 Link: TypeAlias = Literal["serial", "can"]
-
-_STOP_S = 5
 
 
 @dataclass(frozen=True)
@@ -41,7 +38,7 @@ class Connection:
 @contextmanager
 def onboard_process(bundle: Path, link: Link) -> Iterator[Connection]:
     """`faultwing-onboard` as a process of its own, on the far side of a pty."""
-    with closing(Pty()) as pty, tempfile.TemporaryFile() as errors:
+    with closing(Pty()) as pty:
         if link == "serial":
             port: Port = SerialPort(pty)
             options = ["--serial", pty.device]
@@ -50,30 +47,8 @@ def onboard_process(bundle: Path, link: Link) -> Iterator[Connection]:
             options = ["--can", f"slcan:{pty.device}", "--can-option", "sleep_after_open=0"]
         # -P: a folder named onboard in the user's working directory is not ours.
         command = [sys.executable, "-P", "-m", "onboard", str(bundle.absolute()), *options]
-        process = subprocess.Popen(
-            command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=errors
-        )
-
-        def ended() -> str | None:
-            if process.poll() is None:
-                return None
-            errors.seek(0)
-            last_words = errors.read().decode(errors="replace").strip().rpartition("\n")[2]
-            return f"it exited with status {process.returncode}. {last_words}".strip()
-
-        try:
-            yield Connection(port, ended, process.pid)
-        finally:
-            _stop(process)
-
-
-def _stop(process: subprocess.Popen[bytes]) -> None:
-    process.terminate()
-    try:
-        process.wait(_STOP_S)
-    except subprocess.TimeoutExpired:
-        process.kill()
-        process.wait()
+        with running(command) as (ended, pid):
+            yield Connection(port, ended, pid)
 
 
 @contextmanager
