@@ -169,8 +169,8 @@ def _alarm_bounds(replayer: Replayer, bounds: _Bounds) -> list[AlarmBound]:
     wire_us = (max(filter(None, legs), default=0) + (bounds.reply_ns or 0)) / 1000
     alarms = []
     for check in replayer.manifest.checks:
-        # A model's residual moves with any of its inputs, so the slowest channel decides.
-        own = due_ages.get(check.channel) if check.model is None else None
+        # Other statistics may move with any channel, so for them the slowest decides.
+        own = due_ages.get(check.channel) if check.kind == "limit" else None
         sampling_us = period_us * (1 + (max(due_ages.values()) if own is None else own))
         persistence_us = round(check.persistence_s * 1e6 - period_us, 3)
         bound_us = round(sampling_us + persistence_us + wire_us, 3) if known else None

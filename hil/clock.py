@@ -6,11 +6,12 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 from typing import Protocol
 
 from hil.wire.frames import NS
 
-RIG_PRIORITY, TARGET_PRIORITY = 20, 10
+_RIG_PRIORITY, _TARGET_PRIORITY = 20, 10
 
 
 class Clock(Protocol):
@@ -45,13 +46,19 @@ class VirtualClock:
         return self.ns + math.ceil(wait_s * NS)
 
 
-def raise_priority(pid: int, priority: int) -> bool:
+def _raise_priority(thread: int, priority: int) -> bool:
     """SCHED_FIFO, if the system has it and allows it. Children don't inherit it."""
     with suppress(AttributeError, OSError):
         policy = os.SCHED_FIFO | os.SCHED_RESET_ON_FORK
-        os.sched_setscheduler(pid, policy, os.sched_param(priority))
+        os.sched_setscheduler(thread, policy, os.sched_param(priority))
         return True
     return False
+
+
+def favour_target(pid: int) -> None:
+    """Puts every thread of a target's process just below the rig, as it would be run in flight."""
+    for task in Path(f"/proc/{pid}/task").glob("*"):
+        _raise_priority(int(task.name), _TARGET_PRIORITY)
 
 
 @contextmanager
@@ -63,6 +70,6 @@ def real_time() -> Iterator[bool]:
             stack.callback(gc.enable)
         with suppress(AttributeError):
             usual = 0, os.sched_getscheduler(0) | os.SCHED_RESET_ON_FORK, os.sched_getparam(0)
-        if raised := raise_priority(0, RIG_PRIORITY):
+        if raised := _raise_priority(0, _RIG_PRIORITY):
             stack.callback(os.sched_setscheduler, *usual)
         yield raised

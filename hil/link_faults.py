@@ -146,7 +146,7 @@ class Delay(LinkFault):
 class Babble(LinkFault):
     """A node that sends nonsense, by default at the highest priority."""
 
-    sign = "answered syncs that were queued behind them"
+    sign = "answered syncs queued behind it"
     rate_hz: Annotated[float, Field(ge=1e-3, le=100_000)]
     id: Annotated[int, Field(ge=0, le=0x7FF)] = 0
 

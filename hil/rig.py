@@ -12,7 +12,7 @@ import numpy as np
 from ground.evaluate.replay import Replayer
 from hil import judge
 from hil.analysis import TickTime, analyse, stated_tick_time
-from hil.clock import TARGET_PRIORITY, Clock, HostClock, VirtualClock, raise_priority, real_time
+from hil.clock import Clock, HostClock, VirtualClock, favour_target, real_time
 from hil.drive import Driver, Progress, Record, TargetLostError
 from hil.emulation.qemu import cortex_m4
 from hil.link_faults import Restart
@@ -173,7 +173,7 @@ class Rig:
         if identity.started:
             raise InputError(f"{where}: it has run before, so it can't match a replay. Restart it.")
         if self._prioritised and connection.pid is not None:
-            raise_priority(connection.pid, TARGET_PRIORITY)
+            favour_target(connection.pid)
         return session
 
     def _analyse(self, plan: Plan, compute: Timing | None) -> Analysis:

@@ -1,6 +1,8 @@
 """Carries frames over a serial line or a CAN bus. Each library is imported only when used."""
 
+import errno
 import sys
+import time
 from collections.abc import Iterator, Mapping
 from typing import Any, Protocol, TypeAlias
 
@@ -11,6 +13,7 @@ Frame: TypeAlias = Any  # a pointer to the core's fw_frame_t
 
 DEFAULT_BAUD = 115_200
 POLL_S = 0.05
+_FULL_QUEUE_TRIES, _FULL_QUEUE_WAIT_S = 500, 200e-6
 _SO_MEMINFO, _MEMINFO_BYTES = 55, 36  # Linux's socket statistics, which end with the drops
 
 
@@ -171,10 +174,15 @@ class CanPort:
             is_extended_id=bool(frame.id & lib.FW_EXTENDED),
             data=frame_data(frame),
         )
-        try:
-            self._bus.send(message)
-        except self._can.CanError as error:
-            raise OSError(str(error)) from error
+        # SocketCAN's queue holds ten frames by default, and refuses more instead of blocking.
+        for tries_left in reversed(range(_FULL_QUEUE_TRIES)):
+            try:
+                return self._bus.send(message)
+            except self._can.CanError as error:
+                if error.error_code != errno.ENOBUFS or not tries_left:
+                    raise OSError(str(error)) from error
+            time.sleep(_FULL_QUEUE_WAIT_S)
+        return None
 
     def flush(self) -> None:
         """python-can has no buffer of its own to flush."""

@@ -58,8 +58,13 @@ def hil(
     source = open_source(log, rig.replayer, rig.scenario.seed)
     for note in source.log.notes if isinstance(source, Recording) else ():
         console.say(note)
-    with console.progress_bar() as progress:
-        result = rig.run(source, lambda *done: progress(f"Feeding over {link}", *done), capture)
+    if rig.speed and target != "simulated":
+        # A progress bar is drawn by a thread, which would hold up the pacing.
+        console.say(f"Feeding over {link} at {rig.speed:g} times real time.")
+        result = rig.run(source, capture=capture)
+    else:
+        with console.progress_bar() as progress:
+            result = rig.run(source, lambda *done: progress(f"Feeding over {link}", *done), capture)
     if as_json:
         console.print_json(result.to_json())
     else:

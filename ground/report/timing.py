@@ -9,6 +9,7 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from ground.arrays import Floats
 from ground.report.page import TEMPLATES
@@ -53,6 +54,8 @@ def _plot(run: Mapping[str, Any], series: Mapping[str, Floats]) -> bytes:
             xlabel="ms", ylabel="Share that took at least this long", xscale="log", yscale="log"
         )
         for axis in (history.yaxis, tail.xaxis, tail.yaxis):
+            low, high = axis.get_view_interval()
+            axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,)))
             axis.set_major_formatter(lambda value, _: f"{value:g}")
             axis.set_minor_formatter("")
         history.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)

@@ -1,5 +1,6 @@
 """One contract, on every link. `.ci/vcan` runs the SocketCAN cases where the kernel has none."""
 
+import errno
 import os
 import select
 import socket
@@ -9,6 +10,7 @@ import threading
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 
+import can
 import pytest
 
 from hil import Rig, Scenario
@@ -168,6 +170,23 @@ def test_socketcan_drops_frames_and_the_port_knows_how_many():
         send(ends.near, [(1, bytes(8))] * 5000)
         assert 0 < far.overruns < 5000
         assert len(take(far, 5000 - far.overruns)) == 5000 - far.overruns
+
+
+def test_a_full_transmit_queue_is_waited_for_but_not_for_ever(monkeypatch):
+    def send_when_there_is_room(message):
+        if next(refusals, False):
+            raise can.CanOperationError("No buffer space available", errno.ENOBUFS)
+        really_send(message)
+
+    with link_of("virtual") as ends:
+        far, really_send, refusals = ends.open_far(), ends.near._bus.send, iter([True] * 3)
+        monkeypatch.setattr(ends.near._bus, "send", send_when_there_is_room)
+        monkeypatch.setattr("time.sleep", lambda _: None)
+        send(ends.near, [(1, b"a")])
+        assert take(far, 1) == [(1, b"a")]
+        refusals = iter([True] * 9999)
+        with pytest.raises(OSError, match="No buffer space"):
+            send(ends.near, [(1, b"b")])
 
 
 @pytest.mark.parametrize("junk", [b"t123211ZZ\r", b"t12\r", b"\xff\r", b"t4008ABCD\r"])
