@@ -5,7 +5,7 @@ import os
 import tempfile
 from pathlib import Path
 
-from benchmarks import adapt, anfis, clusters, damadics, eps, firmware, pipeline, runtime
+from benchmarks import adapt, anfis, clusters, damadics, eps, firmware, pipeline, rig, runtime
 from benchmarks.harness import Context
 
 SECTIONS = {
@@ -16,6 +16,7 @@ SECTIONS = {
     "pipeline": pipeline.measure,
     "runtime": runtime.measure,
     "firmware": firmware.measure,
+    "rig": rig.measure,
     "anfis": anfis.measure,
 }
 

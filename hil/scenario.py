@@ -13,7 +13,7 @@ from pydantic import Field, model_validator
 from ground.export.bus import frame_id, read_dbc
 from ground.faults import SENSOR_FAULTS, Fault
 from ground.monitor.schema import Positive, Section
-from ground.monitor.spec import MAX_SPEC_BYTES, _blocks, _section
+from ground.monitor.spec import MAX_SPEC_BYTES, read_blocks, read_section
 from hil.link_faults import LINK_FAULTS
 from hil.requirements import REQUIREMENTS, Requirement
 from hil.wire import BitTiming, Stream
@@ -141,21 +141,21 @@ class Scenario:
     @classmethod
     def parse(cls, text: str, path: Path = Path("scenario")) -> Self:
         try:
-            document = _section(_Document, tomllib.loads(text), path, "")
+            document = read_section(_Document, tomllib.loads(text), path, "")
         except tomllib.TOMLDecodeError as error:
             raise InputError(f"{path}: {error}. Correct the TOML there.") from None
         for name in set(document.requirements) & set(BUILT_IN_IDS):
             raise InputError(f"{path}: requirements.{name}: every run has this ID. Use another.")
-        wire = _section(WireSpec, document.wire, path, "wire.")
+        wire = read_section(WireSpec, document.wire, path, "wire.")
         return cls(
             path,
             document.seed,
             document.duration_s,
             wire,
-            _section(TargetSpec, document.target, path, "target."),
+            read_section(TargetSpec, document.target, path, "target."),
             _traffic(document.traffic, wire.dbc, path),
-            _blocks(_FAULTS, document.faults, path, "faults"),
-            _blocks(REQUIREMENTS, document.requirements, path, "requirements"),
+            read_blocks(_FAULTS, document.faults, path, "faults"),
+            read_blocks(REQUIREMENTS, document.requirements, path, "requirements"),
         )
 
 
@@ -167,7 +167,7 @@ def _traffic(tables: Tables, dbc: str | None, path: Path) -> list[Stream]:
     """Listed traffic takes the place of the DBC's message with that identifier."""
     streams: dict[int, Stream] = {}
     for name, table in tables.items():
-        stream = _section(_Traffic, table, path, f"traffic.{name}.").stream(name)
+        stream = read_section(_Traffic, table, path, f"traffic.{name}.").stream(name)
         if streams.setdefault(stream.id, stream) is not stream:
             raise InputError(
                 f"{path}: traffic.{name}: id {id_text(stream.id)} is taken. Use another."

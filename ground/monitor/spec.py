@@ -76,13 +76,13 @@ def parse_spec(text: str, path: Path = Path("monitor.toml")) -> Spec:
         document = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path}: {error}. Correct the TOML there.") from None
-    settings = _section(Settings, document, path, "")
+    settings = read_section(Settings, document, path, "")
     channels = {
-        name: _section(ChannelSpec, table, path, f"channels.{name}.")
+        name: read_section(ChannelSpec, table, path, f"channels.{name}.")
         for name, table in settings.channels.items()
     }
-    features = _blocks(FEATURE_KINDS, settings.features, path, "features")
-    checks = _blocks(CHECK_KINDS, settings.checks, path, "checks")
+    features = read_blocks(FEATURE_KINDS, settings.features, path, "features")
+    checks = read_blocks(CHECK_KINDS, settings.checks, path, "checks")
     sources: dict[str, list[str]] = {name: [name] for name in channels}
     for name, feature in features.items():
         if name in channels:
@@ -103,7 +103,7 @@ def parse_spec(text: str, path: Path = Path("monitor.toml")) -> Spec:
     return Spec(path, text, settings, channels, features, checks, suspects)
 
 
-def _blocks(
+def read_blocks(
     kinds: Mapping[str, type[SectionT]], tables: dict[str, dict[str, Any]], path: Path, group: str
 ) -> dict[str, SectionT]:
     blocks = {}
@@ -111,7 +111,7 @@ def _blocks(
         kind = table.get("kind")
         if not isinstance(kind, str) or kind not in kinds:
             raise InputError(f"{path}: {group}.{name}.kind: give one of {', '.join(kinds)}.")
-        blocks[name] = _section(kinds[kind], table, path, f"{group}.{name}.")
+        blocks[name] = read_section(kinds[kind], table, path, f"{group}.{name}.")
     return blocks
 
 
@@ -126,7 +126,7 @@ def _sources(names: list[str], known: Mapping[str, list[str]], place: str) -> li
     return list(dict.fromkeys(source for name in names for source in known[name]))
 
 
-def _section(kind: type[SectionT], table: Any, path: Path, prefix: str) -> SectionT:
+def read_section(kind: type[SectionT], table: Any, path: Path, prefix: str) -> SectionT:
     try:
         return kind.model_validate(table)
     except ValidationError as error:
