@@ -9,11 +9,13 @@ import numpy as np
 
 from ground.arrays import Floats
 from ground.models.base import Affine, Regressor
+from ground.models.evidence import FIRST_DECAY, next_decay
 from ground.models.levenberg import descend
 
 MAX_WEIGHTS = 5000
 _JACOBIAN_CELLS = 1 << 18
 _WORTHWHILE_GAIN = 0.999
+_STEPS_PER_DECAY = 6
 
 
 class Mlp(Regressor):
@@ -22,6 +24,8 @@ class Mlp(Regressor):
     hidden: the size of each hidden layer.
     validation_fraction: the share of rows held out, at random, for early stopping.
     patience: stop after this many steps with no gain on those rows, and keep the best.
+    bayesian: in place of early stopping, use all rows, and a weight decay set by the evidence.
+    restarts: train this many times, from other weights and rows, and keep the closest fit.
     """
 
     def __init__(
@@ -31,12 +35,16 @@ class Mlp(Regressor):
         validation_fraction: float = 0.15,
         patience: int = 12,
         random_state: int | None = 0,
+        bayesian: bool = False,
+        restarts: int = 1,
     ) -> None:
         self.hidden = hidden
         self.max_iterations = max_iterations
         self.validation_fraction = validation_fraction
         self.patience = patience
         self.random_state = random_state
+        self.bayesian = bayesian
+        self.restarts = restarts
 
     @classmethod
     def of(cls, layers: list[Affine]) -> Self:
@@ -49,6 +57,27 @@ class Mlp(Regressor):
         sizes = [x.shape[1], *self.hidden, y.shape[1]]
         self._check(sizes)
         rng = np.random.default_rng(self.random_state)
+        train = self._regularised if self.bayesian else self._stopped_early
+        tries = [train(sizes, x, y, rng) for _ in range(self.restarts)]
+        best = min(map(_Rows(sizes, x, y).at, tries), key=lambda point: point.cost)
+        self.layers_ = layers_of(sizes, best.weights)
+
+    def _regularised(
+        self, sizes: list[int], x: Floats, y: Floats, rng: np.random.Generator
+    ) -> Floats:
+        weights, decay, self.n_iter_ = first_weights(sizes, rng), FIRST_DECAY, 0
+        for _ in range(0, self.max_iterations, _STEPS_PER_DECAY):
+            rows = _Rows(sizes, x, y, decay)
+            path = [rows.at(weights)]
+            path += islice(descend(path[0], rows.linearise, rows.move), _STEPS_PER_DECAY)
+            weights, self.n_iter_ = path[-1].weights, self.n_iter_ + len(path) - 1
+            curvature = rows.linearise(path[-1])[0] - decay * np.eye(len(weights))
+            decay = next_decay(decay, curvature, weights, path[-1].errors)
+        return weights
+
+    def _stopped_early(
+        self, sizes: list[int], x: Floats, y: Floats, rng: np.random.Generator
+    ) -> Floats:
         held, kept = np.split(rng.permutation(len(x)), [int(self.validation_fraction * len(x))])
         training = _Rows(sizes, x[kept], y[kept])
         validation = _Rows(sizes, x[held], y[held]) if len(held) else training
@@ -61,11 +90,13 @@ class Mlp(Regressor):
             best = tried if tried.cost < best.cost else best
             if stalled >= self.patience:
                 break
-        self.layers_ = layers_of(sizes, best.weights)
+        return best.weights
 
     def _check(self, sizes: list[int]) -> None:
         if min(sizes) < 1:
             raise ValueError(f"every hidden layer needs at least one unit, not {self.hidden}")
+        if self.restarts < 1:
+            raise ValueError("restarts must be at least 1")
         if not 0 <= self.validation_fraction < 1:
             raise ValueError("validation_fraction must be at least 0 and below 1")
         weights = sum((inputs + 1) * outputs for inputs, outputs in pairwise(sizes))
@@ -138,21 +169,22 @@ class _Point:
 
 
 class _Rows:
-    def __init__(self, sizes: list[int], x: Floats, y: Floats) -> None:
-        self._sizes = sizes
+    def __init__(self, sizes: list[int], x: Floats, y: Floats, decay: float = 0.0) -> None:
+        self._sizes, self._decay = sizes, decay
         self._x, self._y = np.ascontiguousarray(x.T), np.ascontiguousarray(y.T)
 
     def at(self, weights: Floats) -> _Point:
         activations = forward(layers_of(self._sizes, weights), self._x)
         errors = self._y - activations[-1]
-        return _Point(weights, activations, errors, float(np.vdot(errors, errors)))
+        cost = np.vdot(errors, errors) + self._decay * weights @ weights
+        return _Point(weights, activations, errors, float(cost))
 
     def move(self, point: _Point, step: Floats) -> _Point:
         return self.at(point.weights + step)
 
     def linearise(self, point: _Point) -> tuple[Floats, Floats]:
         layers, count = layers_of(self._sizes, point.weights), len(point.weights)
-        curvature, slope = np.zeros((count, count)), np.zeros(count)
+        curvature, slope = self._decay * np.eye(count), -self._decay * point.weights
         chunk = max(512, _JACOBIAN_CELLS // count)
         for first in range(0, self._x.shape[1], chunk):
             rows = slice(first, first + chunk)

@@ -4,7 +4,8 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import Field
 
@@ -45,6 +46,15 @@ class Statistic:
 
 
 @dataclass(frozen=True)
+class Value:
+    """A signal that goes out on the link. In 16 bits, a mark reads as 0, 1 or 2 counts."""
+
+    name: str
+    signal: Signal
+    bits: Literal[16, 32] = 32
+
+
+@dataclass(frozen=True)
 class Draft:
     """A check that lacks only its thresholds. Its first statistic decides what is an upset."""
 
@@ -56,6 +66,7 @@ class Draft:
     model_info: ModelInfo | None = None
     notes: Sequence[str] = ()
     regions: Sequence[int] = ()
+    values: Sequence[Value] = ()
 
 
 @dataclass(frozen=True)
@@ -89,6 +100,13 @@ class CheckSpec(Section, ABC):
     def declared_values(self) -> Mapping[str, Sequence[float]]:
         """By channel, values that must not saturate in fixed point."""
         return {}
+
+    def located(self, folder: Path) -> "CheckSpec":
+        """A copy that has read the files it names, which are relative to the spec's folder."""
+        return self
+
+    def listen(self, bench: Bench, draft: Draft, checks: Mapping[str, Armed]) -> None:
+        """Take in what the checks diagnose, once they are all armed."""
 
     def settled(self, bench: Bench) -> "CheckSpec":
         """A copy with every open choice made, so that all folds build the same design."""

@@ -61,6 +61,15 @@ def _reports(trained: Trained) -> list[Report]:
             f"{a.fault}{' intermittent' * a.intermittent}" for a in trained.isolation.answers
         ]
         reports += _frames("Diagnosis", places, _PLACE_BITS, ["none", *answers])
+    values = [(name, v) for name, armed in trained.checks.items() for v in armed.draft.values]
+    for title, bits in [("Value", 32), ("Values", 16)]:
+        fields = [(f"{v.name} {name}", v.signal) for name, v in values if v.bits == bits]
+        reports += _frames(title, fields, bits)
+    if len(reports) > lib.FW_MAX_REPORTS:
+        raise InputError(
+            f"{trained.spec.path}: a reply would be {len(reports)} frames, over the limit of"
+            f" {lib.FW_MAX_REPORTS}. Use fewer checks that send values."
+        )
     return reports
 
 

@@ -83,6 +83,11 @@ def parse_spec(text: str, path: Path = Path("monitor.toml")) -> Spec:
     }
     features = read_blocks(FEATURE_KINDS, settings.features, path, "features")
     checks = read_blocks(CHECK_KINDS, settings.checks, path, "checks")
+    for name, check in checks.items():
+        try:
+            checks[name] = check.located(path.parent)
+        except BlockError as error:
+            raise InputError(f"{path}: checks.{name}: {error}.") from None
     sources: dict[str, list[str]] = {name: [name] for name in channels}
     for name, feature in features.items():
         if name in channels:

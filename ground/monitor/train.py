@@ -146,10 +146,16 @@ class _Trainer:
         return thresholds
 
     def _arm(self, build: _Build, thresholds: Thresholds) -> dict[str, Armed]:
-        return {
+        armed = {
             name: check.arm(build.bench, build.drafts[name], thresholds[name])
             for name, check in self._checks.items()
         }
+        for name, check in self._checks.items():
+            try:
+                check.listen(build.bench, build.drafts[name], armed)
+            except BlockError as error:
+                raise InputError(f"{self._spec.path}: checks.{name}: {error}.") from None
+        return armed
 
     def _count_alarms(self, folds: list[_Build], thresholds: Thresholds) -> Calibration:
         raised: list[tuple[int, str]] = []
