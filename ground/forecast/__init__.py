@@ -1,0 +1,1 @@
+"""Forecasts of engine parameters. Only training needs torch, so this file imports nothing."""
