@@ -101,10 +101,9 @@ def _stir(process: subprocess.Popen[bytes], sensors: Sensors, rng: random.Random
 
 @dataclass(frozen=True)
 class Soak:
-    """Resident MiB after the first tenth of the run and at its end."""
+    """mib: what was resident after each tenth of the run."""
 
-    early_mib: float
-    final_mib: float
+    mib: list[float]
     alarms: int
 
 
@@ -119,28 +118,31 @@ def soak_core(bundle: Path, ticks: int) -> Soak:
         alarms += int(np.count_nonzero(np.diff(codes[:, 0] == lib.FW_STATE_FAULT))) // 2
         memory.append(memory_mib())
     assert monitor.tick == ticks // 2 - 1
-    return Soak(memory[len(memory) // 10], memory[-1], alarms)
+    return Soak(_tenths(memory), alarms)
 
 
 def soak_process(bundle: Path, folder: Path, frames: int) -> Soak:
-    """Through a pty and across the wrap, with the recorder turning over its files."""
+    """Through a pty and across the wrap, while it records events and inputs."""
     rows, bursts = faulty_rows(_BURST_TICKS), -(-frames // (3 * _BURST_TICKS))
     first, memory, alarms = TICK_WRAP - bursts // 2 * _BURST_TICKS, [], 0
-    options = "--record", folder, "--record-inputs", "--record-mib", 16
+    options = "--record", folder, "--record-inputs"
     with (
         tempfile.TemporaryFile() as out,
         onboard(bundle, *options, stdout=out) as (process, sensors),
     ):
         for burst in range(bursts):
             sensors.run(first + burst * _BURST_TICKS, rows)
-            if burst in (bursts // 10, bursts - 1):
-                memory.append(memory_mib(pid=process.pid))
+            memory.append(memory_mib(pid=process.pid))
         sensors.hear(Ticks=bursts * _BURST_TICKS, Refused=0, Lost=0)
         process.terminate()
         process.wait()
         out.seek(0)
         alarms = sum(line.endswith(b"overflow fault\n") for line in out)
-    return Soak(memory[0], memory[-1], alarms)
+    return Soak(_tenths(memory), alarms)
+
+
+def _tenths(memory: list[float]) -> list[float]:
+    return [round(memory[k * len(memory) // 10 - 1], 2) for k in range(1, 11)]
 
 
 def endure(scratch: Path) -> Rows:

@@ -187,7 +187,7 @@ def test_measure_writes_the_boards_times(pump, tmp_path):
 def test_short_soaks_cross_the_wrap_in_flat_memory(pump, tmp_path):
     core, process = soak_core(pump, 1_000_000), soak_process(pump, tmp_path, 90_000)
     assert (core.alarms, process.alarms) == (10_000, 300)
-    assert process.final_mib - process.early_mib < 3
+    assert process.mib[-1] - process.mib[0] < 3
 
 
 @pytest.fixture(scope="module")
