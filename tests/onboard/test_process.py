@@ -10,6 +10,7 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 from contextlib import closing
 from pathlib import Path
 
@@ -151,8 +152,8 @@ def test_the_units_command_line_is_one_that_the_parser_takes():
     assert arguments.priority <= int(service["LimitRTPRIO"])
 
 
-@pytest.mark.filterwarnings("ignore::pytest.PytestUnhandledThreadExceptionWarning")
 def test_a_thread_that_dies_stops_the_process(pump, monkeypatch):
+    monkeypatch.setattr(threading, "excepthook", lambda death: None)
     monkeypatch.setattr(onboard.main.FreeRunningLoop, "keep_time", lambda self: 1 / 0)
     assert main([str(pump), "--serial", "loop://", "--free-running"]) == 1
 
