@@ -4,14 +4,17 @@ The valve is normally open, so X = 100 % is shut. The stem settles within millis
 a force balance here, and the step is the positioner's own. Arrays hold one value for each run.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from ground.arrays import Floats
-from ground.plants.injection import severities
-from ground.plants.plant import Batch, Fault, Plant, Run
+from ground.plants.injection import Injection, severities
+from ground.plants.plant import Batch, Fault, Plant, Run, Scenario
+
+Excitation = Callable[[np.random.Generator, Floats], list[Floats]]
 
 _STEPS_PER_S = 28
 
@@ -31,16 +34,45 @@ _SPANS = {"CV": 100.0, "P1": 4.0, "P2": 4.0, "T": 200.0, "X": 100.0, "F": 40.0}
 _NOISE_OF_SPAN = 0.0015
 _AREA_M2, _SPRING_N_M, _SUPPLY_PA = 0.029, 60_892.0, 600e3
 
+# A drawn fault is of a size that the signals can show. "all" leaves out those that have none.
 FAULTS = {
     "f1": Fault("valve clogging", 0.5, 0.25),
+    "f2": Fault("sediment on the plug or seat", 0.75, 0.2),
+    "f3": Fault("eroded plug or seat", 0.75, 0.2),
+    "f4": Fault("friction", 0.5, 0.25),
+    "f5": Fault("external leak", 0.75, 0.2),
+    "f6": Fault("internal leak", 0.75, 0.2),
     "f7": Fault("evaporation", 0.5, 0.25),
+    "f8": Fault("twisted rod", 0.5, 0.25, in_all=False),
+    "f9": Fault("housing air leak", 0.75, 0.2),
     "f10": Fault("diaphragm perforation", 0.5, 0.25),
     "f11": Fault("weak spring", 0.75),  # the benchmark has it only in its large size
+    "f12": Fault("electro-pneumatic transducer", 0.5, 0.25),
     "f13": Fault("rod position sensor", 0.5, 0.25),
-    "f16": Fault("supply pressure drop", 0.5, 0.25),
+    "f14": Fault("chamber pressure sensor", 0.5, 0.25, in_all=False),
+    "f15": Fault("play in the positioner's feedback", 0.75),
+    "f16": Fault("supply pressure drop", 0.75, 0.04),
+    "f17": Fault("pressure change across the valve", 0.75),
     "f18": Fault("bypass open", 0.5, 0.25),
     "f19": Fault("flow sensor", 0.5, 0.25),
 }
+
+SCORING_START_S, ONSET_S = 300.0, 900.0
+_SIZES = {"S": 0.25, "M": 0.5, "B": 0.75}
+_ABRUPT = {f"f{n}": "SMB" for n in (1, 7, 8, 10, 12, 13, 14, 16, 18, 19)}
+_ABRUPT |= {f"f{n}": "B" for n in (2, 11, 15, 17)}
+_RAMPS_S = {f"f{n}": 84_000.0 for n in (2, 3, 5, 6, 9, 11, 18)}
+_RAMPS_S |= {"f4": 3600.0, "f13": 900.0, "f17": 3600.0}
+
+
+def _scenarios() -> Iterator[tuple[str, Scenario]]:
+    """Each fault, abrupt in its sizes and then incipient. A run ends 600 s after full strength."""
+    for name in FAULTS:
+        modes = {size: (_SIZES[size], 0.0) for size in _ABRUPT.get(name, "")}
+        modes |= {"I": (1.0, _RAMPS_S[name])} if name in _RAMPS_S else {}
+        for mode, (severity, ramp_s) in modes.items():
+            fault = Injection(name, ONSET_S, severity=severity, ramp_s=ramp_s)
+            yield name + mode, Scenario(ONSET_S + ramp_s + 600, [fault])
 
 
 @dataclass(frozen=True)
@@ -53,48 +85,80 @@ class Drive:
     temperature_c: Floats
 
 
-def respond(drive: Drive, severity: Mapping[str, Floats]) -> tuple[Floats, Floats, Floats]:
-    """The position, flow and temperature that the sensors see: a share, t/h and deg C.
+def respond(drive: Drive, severity: Mapping[str, Floats]) -> tuple[Floats, Floats, Drive]:
+    """What the sensors see: the position as a share, the flow in t/h, and the drive as disturbed.
 
     These, and each fault's severity, are (seconds, runs).
     """
+    drive = replace(
+        drive,
+        temperature_c=drive.temperature_c + (severity["f7"] > 0) * (200 + 100 * severity["f7"]),
+        outlet_pa=drive.outlet_pa * (1 - severity["f17"]),
+    )
     position = _move_stem(drive, severity)
-    heated_c = drive.temperature_c + (severity["f7"] > 0) * (200 + 100 * severity["f7"])
-    flow = flow_t_h(position, drive, heated_c, severity["f18"])
-    return position * (1 + 1.25 * severity["f13"]), flow * (1 - severity["f19"]), heated_c
+    flow = flow_t_h(position, drive, severity)
+    return position * (1 + 1.25 * severity["f13"]), flow * (1 - severity["f19"]), drive
+
+
+@dataclass(frozen=True)
+class _Actuator:
+    """The parts as the faults leave them. Plays are half a backlash, as a share of the stroke."""
+
+    area_m2: Floats
+    spring_n_m: Floats
+    supply_pa: Floats
+    leak: Floats
+    transducer_gain: Floats
+    travel: Floats
+    stem_play: Floats
+    feedback_play: Floats
+
+    @classmethod
+    def with_faults(cls, severity: Mapping[str, Floats], position: Floats) -> "_Actuator":
+        supply_pa = _SUPPLY_PA * (1 - severity["f16"])
+        return cls(
+            # With no diaphragm or spring at all there would be no balance to find.
+            area_m2=_AREA_M2 * np.maximum(1 - severity["f10"], 0.01),
+            spring_n_m=_SPRING_N_M * np.maximum(1 - severity["f11"], 0.01),
+            supply_pa=np.where(supply_pa < 120e3, 0, supply_pa),
+            leak=0.2e-6 * (severity["f9"] + severity["f10"]),
+            transducer_gain=1 + severity["f12"],
+            travel=(1 - severity["f1"]) * (1 - 0.2 * severity["f2"]) * (1 + 0.1 * severity["f3"]),
+            stem_play=(0.01 + severity["f4"]) * (1 + 0.5 * severity["f8"] * (1 - position)) / 2,
+            feedback_play=severity["f15"] / 2,
+        )
 
 
 def _move_stem(drive: Drive, severity: Mapping[str, Floats]) -> Floats:
     step_s, lag = 1 / _STEPS_PER_S, -np.expm1(-1 / (0.3 * _STEPS_PER_S))
     commands = np.clip(drive.command, 0, 1.024)
     first_lag, set_point = commands[0].copy(), commands[0].copy()
-    position, positions = np.minimum(commands[0], 1), np.empty_like(commands)
-    drop_pa = drive.inlet_pa - drive.outlet_pa
+    position = lever = np.minimum(commands[0], 1)
+    positions, drop_pa = np.empty_like(commands), drive.inlet_pa - drive.outlet_pa
     chamber_pa = _holding_pressure(position, drop_pa[0])
     air_kg = (chamber_pa + _AMBIENT_PA) * _volume(position, _AREA_M2) / _GAS_RT
     for second in range(len(commands)):
         positions[second] = position
-        left = {name: 1 - values[second] for name, values in severity.items()}
-        # With no diaphragm or spring at all there would be no balance to find.
-        area = _AREA_M2 * np.maximum(left["f10"], 0.01)
-        spring = _SPRING_N_M * np.maximum(left["f11"], 0.01)
-        leak, supply_pa = 0.2e-6 * severity["f10"][second], _SUPPLY_PA * left["f16"]
-        supply_pa[supply_pa < 120e3] = 0
+        parts = _Actuator.with_faults({n: s[second] for n, s in severity.items()}, position)
         ramp = (commands[min(second + 1, len(commands) - 1)] - commands[second]) * step_s
         for step in range(_STEPS_PER_S):
             first_lag += lag * (commands[second] + step * ramp - first_lag)
             set_point += lag * (first_lag - set_point)
-            feedback = 0.5 + np.arcsin(position - 0.5) * (3 / np.pi)
-            opening = np.interp(100 * (set_point - feedback), *_TRANSDUCER)
-            across_pa = np.where(opening > 0, supply_pa, 0) - chamber_pa
+            lever = _dragged(lever, position, parts.feedback_play)
+            feedback = 0.5 + np.arcsin(lever - 0.5) * (3 / np.pi)
+            opening = np.interp(100 * (set_point - feedback), *_TRANSDUCER) * parts.transducer_gain
+            across_pa = np.where(opening > 0, parts.supply_pa, 0) - chamber_pa
             inflow = 2.5e-6 * np.abs(opening) * np.copysign(np.sqrt(np.abs(across_pa)), across_pa)
-            air_kg += step_s * (inflow - leak * np.sqrt(np.maximum(chamber_pa, 0)))
-            free = _balance(air_kg, area, spring, position, drop_pa[second])
-            # Friction is a backlash of 1 % of the stroke.
-            dragged = np.minimum(np.maximum(position, free - 0.005), free + 0.005)
-            position = np.minimum(np.maximum(dragged, 0), left["f1"])
-            chamber_pa = air_kg * _GAS_RT / _volume(position, area) - _AMBIENT_PA
+            air_kg += step_s * (inflow - parts.leak * np.sqrt(np.maximum(chamber_pa, 0)))
+            free = _balance(air_kg, parts.area_m2, parts.spring_n_m, position, drop_pa[second])
+            moved = _dragged(position, free, parts.stem_play)
+            position = np.minimum(np.maximum(moved, 0), parts.travel)
+            chamber_pa = air_kg * _GAS_RT / _volume(position, parts.area_m2) - _AMBIENT_PA
     return positions
+
+
+def _dragged(follower: Floats, leader: Floats, play: Floats) -> Floats:
+    return np.minimum(np.maximum(follower, leader - play), leader + play)
 
 
 def _volume(position: Floats, area_m2: Floats | float) -> Floats:
@@ -126,13 +190,16 @@ def _balance(
     return (np.sqrt(b * b - 4 * a * c) - b) / (2 * a * STROKE_M)
 
 
-def flow_t_h(position: Floats, drive: Drive, temperature_c: Floats, bypass: Floats) -> Floats:
+def flow_t_h(position: Floats, drive: Drive, severity: Mapping[str, Floats]) -> Floats:
+    sediment, erosion = 0.2 * severity["f2"], 0.1 * severity["f3"]
+    position = np.clip(position + sediment - erosion, 0, 1)
     kv = 120 * np.exp(-5 * np.minimum(position, 0.975)) * np.clip((1 - position) / 0.025, 0, 1)
-    vapour_pa = 10 ** (10.7167 - 2141 / (temperature_c + 273.15))
+    kv *= (1 - sediment) * (1 + erosion) * (1 + 0.1 * severity["f6"]) * (1 - 0.05 * severity["f5"])
+    vapour_pa = 10 ** (10.7167 - 2141 / (drive.temperature_c + 273.15))
     margin_pa = drive.inlet_pa - np.interp(drive.inlet_pa, *_CRITICAL_RATIO) * vapour_pa
     drop_pa = np.maximum(drive.inlet_pa - drive.outlet_pa, 0)
     choked_pa = np.clip(np.interp(position, *_RECOVERY) * margin_pa, 0, drop_pa)
-    weighted = kv * np.sqrt(choked_pa) + _BYPASS_KV * bypass * np.sqrt(drop_pa)
+    weighted = kv * np.sqrt(choked_pa) + _BYPASS_KV * severity["f18"] * np.sqrt(drop_pa)
     return 100 * weighted * np.sqrt(1e-6 / _WATER_KG_M3) * _WATER_KG_M3 / 1000
 
 
@@ -151,15 +218,15 @@ def _excite(rng: np.random.Generator, time: Floats) -> list[Floats]:
     ]
 
 
-def _simulate(batch: Batch) -> Iterator[Run]:
+def _simulate(excite: Excitation, batch: Batch) -> Iterator[Run]:
     time = np.arange(batch.duration_s + 1.0)
-    drive = Drive(*np.stack([_excite(rng, time) for rng in batch.rngs], axis=-1))
-    position, flow, temperature_c = respond(drive, severities(batch.faults, FAULTS, time))
+    drive = Drive(*np.stack([excite(rng, time) for rng in batch.rngs], axis=-1))
+    position, flow, drive = respond(drive, severities(batch.faults, FAULTS, time))
     true = {
         "CV": 100 * drive.command,
         "P1": drive.inlet_pa / 1e6,
         "P2": drive.outlet_pa / 1e6,
-        "T": temperature_c,
+        "T": drive.temperature_c,
         "X": 100 * position,
         "F": flow,
     }
@@ -169,4 +236,10 @@ def _simulate(batch: Batch) -> Iterator[Run]:
         yield replace(run, channels=within)
 
 
-VALVE = Plant("valve", FAULTS, _simulate, duration_s=1500.0, onsets_s=(600.0, 1100.0))
+def driven_by(excite: Excitation) -> Plant:
+    """excite: gives one run's four `Drive` series at the times given."""
+    model, scenarios = partial(_simulate, excite), dict(_scenarios())
+    return Plant("valve", FAULTS, model, 1500.0, (600.0, 1100.0), scenarios=scenarios)
+
+
+VALVE = driven_by(_excite)

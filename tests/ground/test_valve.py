@@ -3,6 +3,7 @@ import pytest
 
 from ground.logs import read_labels, read_log
 from ground.plants import PLANTS, valve, write_runs
+from ground.plants.injection import Injection
 
 
 def settled(command, fault=None, severity=0):
@@ -39,3 +40,29 @@ def test_a_run_depends_on_its_seed_alone_and_earlier_labels_are_kept(tmp_path):
     assert list(read_log(alone).channels) == ["CV", "P1", "P2", "T", "X", "F"]
     write_runs(plant.runs(["f7"], 3), tmp_path / "a")
     assert [label.fault for label in read_labels(tmp_path / "a/labels.csv")] == ["f18", "f7"]
+
+
+def test_the_benchmark_has_19_faults_and_44_scenarios():
+    scenarios = PLANTS["valve"].scenarios
+    assert (len(valve.FAULTS), len(scenarios)) == (19, 44)
+    assert {s.duration_s for s in scenarios.values()} == {1500, 2400, 5100, 85_500}
+
+
+def test_every_fault_but_the_chamber_sensor_changes_what_is_measured():
+    names = [None, *valve.FAULTS]
+    faults = [[Injection(name, 5)] if name else [] for name in names]
+    healthy, *runs = PLANTS["valve"].simulate(faults, [0] * len(names), duration_s=60)
+    same = [
+        name
+        for name, run in zip(valve.FAULTS, runs, strict=True)
+        if all(np.array_equal(run.channels[c], healthy.channels[c]) for c in run.channels)
+    ]
+    assert same == ["f14"]
+
+
+@pytest.mark.parametrize(
+    ("fault", "factor"),
+    [("f2", 0.8 * np.exp(-1)), ("f3", 1.1 * np.exp(0.5)), ("f5", 0.95), ("f6", 1.1)],
+)
+def test_faults_of_the_body_scale_the_flow(fault, factor):
+    assert settled(0.6, fault, 1)[1] == pytest.approx(factor * settled(0.6)[1], rel=0.01)
