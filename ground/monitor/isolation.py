@@ -14,7 +14,7 @@ from ground.monitor.check import Armed
 from onboard._core import lib
 from onboard.diagnosis import Answer
 
-MATRIX_PLACES, SENSOR_PLACES = 6, 4
+MATRIX_PLACES, RANKED_PLACES = 6, 4
 # Explaining one more failing check outweighs all else. Ties go to the channel that the check
 # watches, and then to the one that fewer other checks would have noticed.
 _FOR_A_CHECK, _FOR_BEING_WATCHED, _MOST_AGAINST = 4096, 64, 32
@@ -31,7 +31,8 @@ def isolate(
 ) -> Isolation | None:
     """sensors: for each check whose channels may be blamed, those channels, the watched first."""
     scored = [pair for armed in checks.values() for pair in armed.answers]
-    places = MATRIX_PLACES if scored else SENSOR_PLACES
+    # Only a matrix names faults that are present together. Its answers have symptoms.
+    places = MATRIX_PLACES if any(answer.symptoms for answer, _ in scored) else RANKED_PLACES
     scored += _suspect_sensors(bench, checks, sensors) if sensors else []
     if not scored:
         return None
