@@ -112,6 +112,15 @@ def _judge(replay: Replay, label: Label, labels: Sequence[Label]) -> Detection:
     return Detection(label, alarm, next(iter(during[-1:] + after), None), together)
 
 
+def _detected(detections: Sequence[Detection]) -> dict[str, Any]:
+    delays = [d.delay_s for d in detections if d.delay_s is not None]
+    return {
+        "faults": len(detections),
+        "detected": len(delays),
+        "median_delay_s": round(statistics.median(delays), 2) if delays else None,
+    }
+
+
 def monitored_share(manifest: Manifest, replays: Sequence[Replay]) -> float:
     """The mean share of ticks in `ok` or `fault`, over model-based checks if there are any."""
     checks = [check for check in manifest.checks if check.model] or manifest.checks
@@ -142,6 +151,15 @@ class Evaluation:
             table.setdefault(fault, Counter())[given] += 1
         return table
 
+    def by_fault(self) -> dict[str, dict[str, Any]]:
+        """For each labelled fault: its labels, those detected, how soon, and those named."""
+        table = {}
+        for fault in sorted({found.label.fault for found in self.isolations}):
+            own = [found for found in self.isolations if found.label.fault == fault]
+            named = sum(fault in found.named for found in own)
+            table[fault] = _detected(own) | {"named": named if self.manifest.diagnoser else None}
+        return table
+
     @property
     def false_alarms(self) -> int:
         return sum(log.false_alarms for log in self.logs)
@@ -162,18 +180,20 @@ class Evaluation:
         return judge_rate(self.false_alarms, self.watched_hours, budget)
 
     def to_json(self) -> dict[str, Any]:
-        delays = [d.delay_s for d in self.detections if d.delay_s is not None]
+        totals = _detected(self.detections)
+        alarms = totals["detected"] + self.false_alarms
         replays = [log.replay for log in self.logs]
         named = sum(found.label.fault in found.named for found in self.isolations)
         isolation = {"labels": len(self.isolations), "named": named, "confusion": self.confusion()}
         return {
-            "faults": len(self.detections),
-            "detected": len(delays),
-            "median_delay_s": round(statistics.median(delays), 2) if delays else None,
+            **totals,
             "false_alarms": self.false_alarms,
             "healthy_hours": round(self.healthy_hours, 2),
             "monitored_share": round(monitored_share(self.manifest, replays), 4),
             "false_alarms_per_hour_bound": rate_bound(self.false_alarms, self.watched_hours),
+            "precision": totals["detected"] / alarms if alarms else None,
+            "recall": totals["detected"] / totals["faults"] if totals["faults"] else None,
+            "by_fault": self.by_fault(),
             "isolation": isolation if self.manifest.diagnoser else None,
             "detections": [
                 {
