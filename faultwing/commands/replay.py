@@ -49,13 +49,20 @@ def evaluate(
     settle: Annotated[
         float, typer.Option(min=0, help="Seconds after a fault in which alarms aren't false.")
     ] = 0,
+    folds: Annotated[
+        int | None,
+        typer.Option(help="Cross-validate by flight. Give the spec in place of the bundle."),
+    ] = None,
     as_json: console.JsonFlag = False,
     report: ReportOption = None,
 ) -> None:
     """Score a bundle's alarms against labelled faults."""
     from ground.words import quantity
 
-    evaluation = _evaluate(bundle, logs, labels, settle, report)
+    if folds is None:
+        evaluation = _evaluate(bundle, logs, labels, settle, report)
+    else:
+        evaluation = _cross_validate(bundle, logs, labels, settle, report, folds)
     totals = evaluation.to_json()
     if as_json:
         console.print_json(totals)
@@ -69,6 +76,14 @@ def evaluate(
     ]
     if rows:
         console.print_table(header + ["diagnosis"] * bool(isolation), rows)
+        print()
+        console.print_table(
+            ["fault", "labels", "detected", "median delay, s", "named"],
+            [
+                [fault, *("" if value is None else f"{value:g}" for value in row.values())]
+                for fault, row in totals["by_fault"].items()
+            ],
+        )
     delay = totals["median_delay_s"]
     print(
         f"Detected {totals['detected']} of {totals['faults']} faults"
@@ -78,6 +93,24 @@ def evaluate(
     if isolation and rows:
         print(f"Named {isolation['named']} of {isolation['labels']} as their labels do.")
     print(evaluation.rate_verdict)
+
+
+def _cross_validate(
+    path: Path, logs: list[Path], labels: Path, settle_s: float, report: Path | None, folds: int
+) -> "Evaluation":
+    from ground.evaluate.crossval import cross_validate
+    from ground.logs.labels import read_labels
+    from ground.monitor.spec import read_spec
+    from onboard.errors import InputError
+
+    if path.suffix == ".fwb":
+        raise InputError(f"{path}: --folds trains once for each fold. Give the spec instead.")
+    if report:
+        raise InputError("--report: it plots one bundle, and --folds trains several. Drop one.")
+    spec, known_faults = read_spec(path), read_labels(labels)
+    read = list(console.read_logs(console.log_paths(logs, labels), spec.settings.time_format))
+    with console.progress_bar() as progress:
+        return cross_validate(spec, read, known_faults, folds, settle_s, progress)
 
 
 def _evaluate(

@@ -13,6 +13,7 @@ from onnx import NodeProto, TensorProto, helper, numpy_helper
 from ground.models import Anfis, Linear, Mlp, Regressor
 from ground.models.base import Affine
 from ground.models.premises import MAX_SQUARED
+from ground.models.signatures import SignatureAnfis
 
 _OPSET, _IR_VERSION = 17, 8
 
@@ -68,6 +69,8 @@ def _body(graph: _Graph, model: Regressor, x: str) -> str:
             return graph.affine(x, last)
         case Anfis():
             return _anfis(graph, model, x)
+        case SignatureAnfis():
+            return graph.node("Concat", *(_anfis(graph, part, x) for part in model.parts_), axis=1)
     raise TypeError(f"{type(model).__name__} has no ONNX form")
 
 

@@ -1,5 +1,7 @@
 """The kinds of block that a spec can name. Each file holds one kind's keys, fit and lowering."""
 
+from ground.monitor.blocks.classifier import ClassifierCheck
+from ground.monitor.blocks.expected import ModelFeature
 from ground.monitor.blocks.frozen import FrozenCheck
 from ground.monitor.blocks.limit import LimitCheck
 from ground.monitor.blocks.matrix import MatrixCheck
@@ -21,9 +23,12 @@ CHECK_KINDS: dict[str, type[CheckSpec]] = {
     "bands": BandsCheck,
     "signature": SignatureCheck,
     "poles": PolesCheck,
+    "classifier": ClassifierCheck,
 }
 FEATURE_KINDS: dict[str, type[FeatureSpec]] = {
     "mean": WindowFeature,
     "rms": WindowFeature,
     "score": ScoreFeature,
+    "expected": ModelFeature,
+    "residual": ModelFeature,
 }
