@@ -10,6 +10,7 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
 _FIGURES = (
     "{flash_bytes:,} B flash, {ram_bytes:,} B RAM, {stack_bytes} B stack,"
     " {max_instructions_per_tick:,} instructions a tick, bound {instruction_bound_per_tick:,}"
+    "; the link adds {link_instructions_per_tick:,}"
 )
 
 

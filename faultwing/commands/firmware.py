@@ -47,7 +47,7 @@ def firmware(
     from hil.emulation.measure import measure
 
     image = cross_build(project, chosen if chosen in EMULATED else CORTEX_M4)
-    figures = measure(image, opened)
+    figures = measure(image, opened, free_running)
     failures = list(figures.failures(limits))
     if as_json:
         where = {"board": image.board.name, "image": str(image.path)}
@@ -62,6 +62,7 @@ def firmware(
 
 def _print(figures: "Figures", image: Path, rate_hz: float) -> None:
     most, bound = figures.max_instructions_per_tick, figures.instruction_bound_per_tick
+    link = figures.link_instructions_per_tick
     console.print_table(
         [figures.cpu, str(image)],
         [
@@ -69,5 +70,6 @@ def _print(figures: "Figures", image: Path, rate_hz: float) -> None:
             ["RAM", f"{figures.ram_bytes:,} bytes, and {figures.stack_bytes:,} of stack"],
             ["longest tick", f"{most:,} instructions, of {figures.ticks_measured} ticks measured"],
             ["bound", f"{bound:,} instructions a tick, so {bound * rate_hz:,.0f} a second"],
+            *([["link", f"{link:,} more a tick, for frames and the UART"]] if link else []),
         ],
     )

@@ -5,14 +5,16 @@
 bool fw_board_receive(fw_frame_t *frame)
 {
     static fw_serial_t decoder;
-    uint8_t byte;
-    for (uint32_t i = 0; (i < (uint32_t)FW_SERIAL_BYTES) && fw_uart_read(&byte); i++) {
-        size_t at = 0;
-        if (fw_serial_decode(&decoder, &byte, 1, &at, frame)) {
-            return true;
+    uint8_t bytes[FW_SERIAL_BYTES];
+    size_t count = 0;
+    size_t at = 0;
+    while ((count < sizeof bytes) && fw_uart_read(&bytes[count])) {
+        count++;
+        if (bytes[count - 1U] == 0U) {
+            break; /* a frame ends here */
         }
     }
-    return false;
+    return fw_serial_decode(&decoder, bytes, count, &at, frame);
 }
 
 void fw_board_send(const fw_frame_t *frame)

@@ -38,9 +38,12 @@ _RISCV_RELEASES = [(0xEF83, 0x0101), (0xEF83, 0x6101), (0xFFFF, 0x0113)]
 
 @dataclass(frozen=True)
 class Run:
-    """sent: the bytes that left the UART. stack_at_step: the most in use as a tick began."""
+    """sent: the bytes that left the UART. instructions: from the first byte read.
+    stack_at_step: the most in use as a tick began.
+    """
 
     sent: bytes
+    instructions: int
     stack_bytes: int
     stack_at_step: int
 
@@ -48,7 +51,7 @@ class Run:
 def boot(image: Image, received: bytes) -> Run:
     """Run until the firmware has read all these bytes and asks for more. Its clock stands still."""
     processor = Processor(image)
-    uart = _Uart(processor, received)
+    uart = _Uart(processor)
     releases = _watch_stack(processor, _releases(image))
     steps = _watch_stack(processor, [image.functions["fw_step"].start])
     reset = image.board.flash_at
@@ -56,28 +59,33 @@ def boot(image: Image, received: bytes) -> Run:
         stack, reset = np.frombuffer(image.flash, "<u4", 2).tolist()
         processor.core.reg_write(processor.sp, stack)
     processor.run(reset)
-    return Run(bytes(uart.sent), max(releases), max(steps))
+    uart.received += received
+    with processor.counting() as blocks:
+        if uart.is_awaited:
+            processor.resume(uart.reading)
+    return Run(bytes(uart.sent), sum(blocks), max(releases), max(steps))
 
 
 class _Uart:
-    def __init__(self, processor: Processor, received: bytes) -> None:
+    def __init__(self, processor: Processor) -> None:
         self._board = _MPS2 if processor.is_arm else _VIRT
-        self._received, self.sent = deque(received), bytearray()
-        self._reading = processor.image.functions["fw_uart_read"].start
+        self.received, self.sent, self.is_awaited = deque[int](), bytearray(), False
+        self.reading = processor.image.functions["fw_uart_read"].start
         core = processor.core
         core.mmio_map(self._board.uart_at, _PAGE, self._read, None, self._write, None)
-        core.hook_add(uc.UC_HOOK_CODE, self._stop_if_empty, None, self._reading, self._reading)
+        core.hook_add(uc.UC_HOOK_CODE, self._stop_if_empty, None, self.reading, self.reading)
         for page in self._board.others:
             core.mem_map(page, _PAGE)
 
     def _stop_if_empty(self, core: Any, *_: Any) -> None:
-        if not self._received:
+        if not self.received:
+            self.is_awaited = True
             core.emu_stop()
 
     def _read(self, _: Any, offset: int, *__: Any) -> int:
         if offset == self._board.status_offset:
             return self._board.status_with_byte
-        return self._received.popleft()
+        return self.received.popleft()
 
     def _write(self, _: Any, offset: int, __: int, value: int, ___: Any) -> None:
         if offset == 0:

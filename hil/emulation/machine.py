@@ -47,6 +47,9 @@ class Processor:
     def run(self, address: int) -> None:
         """Until it returns, or a hook stops it."""
         self.core.reg_write(self._link, self._nowhere | self.is_arm)
+        self.resume(address)
+
+    def resume(self, address: int) -> None:
         self.core.emu_start(address | self.is_arm, self._nowhere)
 
     def call(self, function: str, *arguments: int) -> int:

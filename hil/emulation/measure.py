@@ -14,7 +14,7 @@ from ground.firmware.limits import Limits
 from ground.firmware.project import write_project
 from hil.emulation.boot import boot, sensor_bytes
 from hil.emulation.machine import Machine
-from hil.emulation.work import as_ticks, host_digest, hostile_rows, most_instructions, tick_bound
+from hil.emulation.work import as_ticks, host_digest, hostile_rows, instructions, tick_bound
 from onboard.bundle import SELF_TEST_HEADER, Bundle
 
 _MOST_TICKS, _FEWEST_TICKS, _INSTRUCTIONS_COUNTED = 400, 20, 6_000_000
@@ -23,7 +23,7 @@ _BOOTED_TICKS = 8
 
 @dataclass(frozen=True)
 class Figures:
-    """ram_bytes leaves out the stack. No tick can take more than instruction_bound_per_tick."""
+    """docs/firmware.md says what each covers."""
 
     cpu: str
     flash_bytes: int
@@ -31,6 +31,7 @@ class Figures:
     stack_bytes: int
     max_instructions_per_tick: int
     instruction_bound_per_tick: int
+    link_instructions_per_tick: int | None
     ticks_measured: int
     matches_host: bool
 
@@ -49,7 +50,7 @@ class Figures:
                 yield f"firmware.{key} is {limit:,}, and {self.cpu} needs {figure:,}"
 
 
-def measure(image: Image, bundle: Bundle) -> Figures:
+def measure(image: Image, bundle: Bundle, free_running: bool = False) -> Figures:
     """Ticks are counted once the monitor is warm, on the self-test's rows and hostile ones."""
     machine, rows = Machine(image, bundle.table), self_test_rows(bundle)
     bound = tick_bound(machine)
@@ -57,8 +58,10 @@ def measure(image: Image, bundle: Bundle) -> Figures:
     count = int(np.clip(_INSTRUCTIONS_COUNTED // bound.instructions, _FEWEST_TICKS, _MOST_TICKS))
     samples = np.vstack([np.resize(rows, (warm_up, rows.shape[1])), hostile_rows(rows, count)])
     ticks = list(as_ticks(samples, skip_every=len(samples) - 2))
-    most = most_instructions(machine, ticks, warm_up)
-    run = boot(image, sensor_bytes(machine.host, ticks[:_BOOTED_TICKS]))
+    first, rest = ticks[:_BOOTED_TICKS], ticks[_BOOTED_TICKS:]
+    run = boot(image, sensor_bytes(machine.host, first))
+    link = (run.instructions - sum(instructions(machine, first))) // len(first)
+    most = max(instructions(machine, rest, max(0, warm_up - len(first))))
     return Figures(
         cpu=image.cpu.name,
         flash_bytes=len(image.flash),
@@ -66,6 +69,8 @@ def measure(image: Image, bundle: Bundle) -> Figures:
         stack_bytes=max(run.stack_bytes, run.stack_at_step + bound.stack_bytes),
         max_instructions_per_tick=most,
         instruction_bound_per_tick=bound.instructions,
+        # The emulated clock stands still, so a free-running image runs no tick but its first.
+        link_instructions_per_tick=None if free_running else link,
         ticks_measured=count,
         # An image that fails its self-test sends nothing.
         matches_host=bool(run.sent) and machine.digest() == host_digest(machine.host, ticks),

@@ -33,17 +33,17 @@ def tick_bound(machine: Machine) -> Bound:
     return Bound(sum(c.instructions for c in calls), max(c.stack_bytes for c in calls))
 
 
-def most_instructions(machine: Machine, ticks: Sequence[Tick], warm_up: int = 0) -> int:
-    """The most that one of these ticks takes, the first few aside."""
+def instructions(machine: Machine, ticks: Sequence[Tick], warm_up: int = 0) -> list[int]:
+    """What each of these ticks takes, the first few aside."""
     for tick in ticks[:warm_up]:
         machine.tick(*tick)
-    most = 0
+    counts = []
     with machine.counting() as blocks:
         for tick in ticks[warm_up:]:
             machine.tick(*tick)
-            most = max(most, sum(blocks))
+            counts.append(sum(blocks))
             blocks.clear()
-    return most
+    return counts
 
 
 def host_digest(engine: Engine, ticks: Sequence[Tick]) -> int:

@@ -49,6 +49,8 @@ def test_the_figures_come_as_json(bundle, tmp_path):
     assert footprint["table_bytes"] < figures["flash_bytes"]
     assert 0 < figures["ram_bytes"] - footprint["memory_bytes"] < 256
     assert 0 < figures["max_instructions_per_tick"] <= figures["instruction_bound_per_tick"]
+    bytes_a_tick = 12 * (len(read_bundle(bundle).channels) + 4)
+    assert 10 < figures["link_instructions_per_tick"] / bytes_a_tick < 150
 
 
 def test_a_limit_in_the_spec_gives_status_1(limited, tmp_path):
@@ -60,7 +62,7 @@ def test_a_limit_in_the_spec_gives_status_1(limited, tmp_path):
 
 
 def test_each_limit_is_inclusive_and_work_is_judged_by_its_bound():
-    figures = Figures("M", 10, 20, 30, 40, 50, ticks_measured=1, matches_host=True)
+    figures = Figures("M", 10, 20, 30, 40, 50, None, ticks_measured=1, matches_host=True)
     for key, edge in zip(Limits.model_fields, [10, 20, 30, 50], strict=True):
         assert not list(figures.failures(Limits(**{key: edge})))
         assert key in next(figures.failures(Limits(**{key: edge - 1})))

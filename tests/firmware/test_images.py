@@ -16,7 +16,7 @@ from ground.firmware.project import STUBS, Project, write_project
 from hil.emulation.boot import boot, sensor_bytes
 from hil.emulation.machine import Machine, Processor
 from hil.emulation.measure import instruction_bound, self_test_rows
-from hil.emulation.work import as_ticks, most_instructions
+from hil.emulation.work import as_ticks, instructions
 from onboard import read_bundle
 from onboard._core import lib
 from tests.core.specimens import specimen
@@ -87,7 +87,7 @@ def test_in_any_flow_a_path_moves_on_or_waits_to_go_round(edges):
 def test_the_bound_for_a_bundle_is_close(bundle, images):
     opened = read_bundle(bundle)
     ticks = list(as_ticks(np.resize(self_test_rows(opened), (200, len(opened.channels)))))
-    most = most_instructions(Machine(images[0], opened.table), ticks, warm_up=180)
+    most = max(instructions(Machine(images[0], opened.table), ticks, warm_up=180))
     assert most <= instruction_bound(opened) < 1.3 * most
 
 

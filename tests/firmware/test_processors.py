@@ -15,7 +15,7 @@ from ground.firmware.project import write_project
 from ground.plants import PLANTS
 from hil.emulation.machine import Machine
 from hil.emulation.measure import measure
-from hil.emulation.work import as_ticks, hostile_rows, most_instructions, tick_bound
+from hil.emulation.work import as_ticks, hostile_rows, instructions, tick_bound
 from onboard import read_bundle
 from onboard.engine import Engine
 from tests.core.specimens import BUILDERS, CHANNELS, OPCODES, specimen
@@ -43,7 +43,7 @@ def check_everywhere(table, rows, images, aarch64, counted_ticks):
     for image in images:
         machine = Machine(image, table)
         assert machine.exercise(rows, len(rows)) == expected, image.cpu.name
-        assert 0 < most_instructions(machine, ticks) <= tick_bound(machine).instructions
+        assert 0 < max(instructions(machine, ticks)) <= tick_bound(machine).instructions
     if aarch64 is None:
         pytest.skip("all but aarch64 passed, which needs gcc-aarch64-linux-gnu and qemu-user")
     content = struct.pack("<II", len(table), rows.nbytes) + table + rows.tobytes()
