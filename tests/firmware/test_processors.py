@@ -2,6 +2,7 @@
 
 import struct
 import subprocess
+import tomllib
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +22,11 @@ from onboard.engine import Engine
 from tests.core.specimens import BUILDERS, CHANNELS, OPCODES, specimen
 from tests.support import faultwing
 
-EXAMPLES = sorted(Path(__file__).parents[2].glob("examples/*/*.toml"))
+EXAMPLES = [
+    path
+    for path in sorted(Path(__file__).parents[2].glob("examples/*/*.toml"))
+    if "channels" in tomllib.loads(path.read_text())  # the others are the rig's scenarios
+]
 SPECIMEN_TICKS, LOG_TICKS = 4000, 5000
 RECORDED = {"uav": "alfa/2018*.csv"}
 BUDGETED = ["valve/monitor.toml", "eps/monitor.toml"]
