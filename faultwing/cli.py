@@ -10,6 +10,7 @@ from faultwing.commands import (
     events,
     factors,
     firmware,
+    forecast,
     hil,
     init,
     inspect,
@@ -43,6 +44,7 @@ for command in (
     signatures.signatures,
 ):
     app.command()(command)
+app.add_typer(forecast.app, name="forecast")
 
 
 def _print_version(wanted: bool) -> None:

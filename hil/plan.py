@@ -58,7 +58,7 @@ class Plan:
         else:
             bursts = self._from_capture(source)
         self.steps: list[Step] = write_script(
-            replayer.bundle.table, self._over_the_link(bursts), self._watched
+            replayer.bundle, self._over_the_link(bursts), self._watched
         )
         self.streams += [s for fault in self._link_faults.values() for s in fault.streams()]
 
@@ -71,7 +71,7 @@ class Plan:
                 raise InputError(f'{path}: {place}: there is no "{name}". {closest(name, known)}.')
 
         for name, fault in self._sensor_faults.items():
-            check(f"faults.{name}.channel", fault.channel, bundle.channels)
+            check(f"faults.{name}.channel", fault.channel, bundle.sensors)
         for name, requirement in self._scenario.requirements.items():
             if isinstance(requirement, Detection):
                 check(f"requirements.{name}.fault", requirement.fault, self.onsets)
@@ -89,7 +89,7 @@ class Plan:
             self._watched.append(channel)
         self.path, self.end_s = log.path, len(ticks) / ticks.rate_hz
         self.streams = sources.log_streams(self._replayer, ticks)
-        return sources.log_bursts(engine, ticks)
+        return sources.log_bursts(engine, ticks, len(self._replayer.bundle.sensors))
 
     def _ticks(self, log: Log, names: Iterable[str]) -> Ticks:
         """With these sensor faults, each of which has its own randomness."""

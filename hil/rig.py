@@ -147,9 +147,7 @@ class Rig:
             return cortex_m4(bundle.path)
         assert isinstance(self.clock, VirtualClock)
         tick_ns, fd = self._tick.ns if self._tick else 0, self.scenario.wire.fd
-        return nullcontext(
-            Connection(SimulatedPort(bundle.table, self.wire(), self.clock, tick_ns, fd))
-        )
+        return nullcontext(Connection(SimulatedPort(bundle, self.wire(), self.clock, tick_ns, fd)))
 
     def wire(self) -> Wire:
         """The model that a simulated target is behind."""

@@ -4,9 +4,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from ground.forecast.supply import reference_hosts
 from hil.link_faults import Garbled
 from hil.session import Reply, ReplyReader
 from hil.sources import Burst
+from onboard import Bundle
 from onboard._core import ffi, lib
 from onboard.engine import Engine
 from onboard.ports import Frame, new_frame
@@ -15,14 +17,22 @@ from onboard.ports import Frame, new_frame
 class HostLink:
     """The core's end of the link, in this process."""
 
-    def __init__(self, table: bytes) -> None:
-        self.engine, self._link, self._reply = Engine(table), ffi.new("fw_link_t *"), new_frame()
+    def __init__(self, bundle: Bundle) -> None:
+        self.engine = Engine(bundle.table)
+        self._link, self._reply = ffi.new("fw_link_t *"), new_frame()
+        self._hosts = reference_hosts(bundle, self.engine)
+        self._sync_id = self.engine.table.header.base_id + lib.FW_ID_SYNC
         self._counters = ffi.new("uint16_t[]", self.engine.channel_count)
         lib.fw_link_open(self._link, self.engine.monitor, self._counters, len(self._counters))
 
     def hear(self, frame: Frame) -> int:
         """Which reply it started."""
-        return lib.fw_link_receive(self._link, frame)
+        for host in self._hosts if frame.id == self._sync_id else ():
+            host.supply()
+        reply = lib.fw_link_receive(self._link, frame)
+        for host in self._hosts if reply == lib.FW_REPLY_TICK else ():
+            host.ask()
+        return reply
 
     def reply(self, elapsed_ns: int = 0) -> Iterator[Frame]:
         lib.fw_link_elapsed(self._link, elapsed_ns)
@@ -45,13 +55,13 @@ class Step:
     watched: tuple[int, ...]
 
 
-def write_script(table: bytes, bursts: Iterable[Burst], watch: Sequence[int] = ()) -> list[Step]:
+def write_script(bundle: Bundle, bursts: Iterable[Burst], watch: Sequence[int] = ()) -> list[Step]:
     """The reference never sees a garbled frame. So a target that used one can't agree with it."""
-    reference, steps = HostLink(table), []
+    reference, steps = HostLink(bundle), []
     reader = ReplyReader(reference.engine)
     for burst in bursts:
         if burst.restart:
-            reference = HostLink(table)
+            reference = HostLink(bundle)
         frames = ffi.new("fw_frame_t[]", [(m.id, len(m.data), m.data) for m in burst.messages])
         expected: list[Reply] = []
         for k, message in enumerate(burst.messages):

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from hil.clock import VirtualClock
 from hil.script import HostLink
 from hil.wire import Delivery, Message, Wire
+from onboard import Bundle
 from onboard._core import lib
 from onboard.ports import POLL_S, Frame, fill_frame, frame_data, new_frame
 
@@ -21,9 +22,9 @@ class SimulatedPort:
     malformed = 0
 
     def __init__(
-        self, table: bytes, wire: Wire, clock: VirtualClock, tick_ns: int, fd: bool = False
+        self, bundle: Bundle, wire: Wire, clock: VirtualClock, tick_ns: int, fd: bool = False
     ) -> None:
-        self._target, self._wire, self._clock = HostLink(table), wire, clock
+        self._target, self._wire, self._clock = HostLink(bundle), wire, clock
         self._tick_ns, self._fd = tick_ns, fd
         self._busy_until_ns = 0
         self._frame = new_frame()

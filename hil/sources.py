@@ -119,10 +119,10 @@ def check_size(path: Path, frames: float) -> None:
         )
 
 
-def log_bursts(engine: Engine, ticks: Ticks) -> Iterator[Burst]:
+def log_bursts(engine: Engine, ticks: Ticks, sensors: int) -> Iterator[Burst]:
     """Each tick's new samples, then its sync."""
     sealer = Sealer(engine)
-    for tick, row in enumerate(ticks.samples):
+    for tick, row in enumerate(ticks.samples[:, :sensors]):
         present = np.flatnonzero(~np.isnan(row))
         words = [*zip(present.tolist(), row.view(np.uint32)[present].tolist(), strict=True)]
         messages = [sealer.message(*word) for word in [*words, (lib.FW_ID_SYNC, tick)]]
@@ -132,7 +132,7 @@ def log_bursts(engine: Engine, ticks: Ticks) -> Iterator[Burst]:
 def log_streams(replayer: Replayer, ticks: Ticks) -> list[Stream]:
     """Each channel's frames, as close together as they ever come."""
     base, streams = replayer.engine.table.header.base_id, []
-    for number, name in enumerate(replayer.bundle.channels):
+    for number, name in enumerate(replayer.bundle.sensors):
         gaps = np.diff(np.flatnonzero(~np.isnan(ticks.samples[:, number])))
         period_ns = int(gaps.min(initial=len(ticks))) * int(NS / ticks.rate_hz)
         streams.append(Stream(name, base + number, lib.FW_FRAME_BYTES, period_ns))

@@ -16,6 +16,7 @@ from onboard._core import lib
 from onboard.diagnosis import Diagnoser
 from onboard.engine import Engine, TableError
 from onboard.errors import InputError
+from onboard.forecast import Forecast, are_wired
 
 FORMAT_VERSION = 1
 MANIFEST, TABLE, SELF_TEST = "manifest.json", "table.bin", "selftest.bin"
@@ -34,8 +35,10 @@ MAX_SELF_TEST_TICKS = 1 << 16
 _MAX_DIRECTORY_BYTES = 1 << 19
 _ZIP_END = struct.Struct("<4s16x4s8xI6x")  # a zip64 locator's place, the end record, its size field
 _CHUNK_BYTES = 1 << 16
+_FORECASTS = "forecasts/"
 _MEMBER_NAME = re.compile(
     "|".join([*map(re.escape, [MANIFEST, TABLE, SELF_TEST, DBC, SPEC]), r"models/\w+\.onnx"])
+    + rf"|{_FORECASTS}\w+\.onnx"
 )
 
 
@@ -61,6 +64,13 @@ class Bundle:
     channels: tuple[str, ...]
     checks: tuple[Check, ...]
     diagnoser: Diagnoser | None
+    forecasts: tuple[Forecast, ...]
+    graphs: Mapping[str, bytes]
+
+    @property
+    def sensors(self) -> tuple[str, ...]:
+        """The channels that come over the link. The host supplies the rest, from forecasts."""
+        return self.channels[: len(self.channels) - sum(len(f.channels) for f in self.forecasts)]
 
     def member(self, name: str) -> bytes:
         """One file of the bundle, such as `link.dbc`."""
@@ -76,11 +86,12 @@ def damaged(path: Path, reason: str) -> InputError:
 
 def read_bundle(source: str | PathLike[str]) -> Bundle:
     path = Path(source)
-    crc, (manifest_bytes, *members) = _read_members(path)
+    crc, (manifest_bytes, *members), graphs = _read_members(path)
     try:
         manifest = json.loads(manifest_bytes)
         version = manifest["format"]
-        bundle = _describe(path, crc, manifest, *members) if version == FORMAT_VERSION else None
+        is_ours = version == FORMAT_VERSION
+        bundle = _describe(path, crc, manifest, graphs, *members) if is_ours else None
     except (ValueError, KeyError, TypeError, OverflowError, RecursionError) as error:
         raise damaged(path, f"{MANIFEST} is malformed ({error!r})") from None
     if bundle is None:
@@ -92,7 +103,7 @@ def read_bundle(source: str | PathLike[str]) -> Bundle:
     return bundle
 
 
-def _read_members(path: Path) -> tuple[int, list[bytes]]:
+def _read_members(path: Path) -> tuple[int, list[bytes], dict[str, bytes]]:
     with path.open("rb") as file:
         try:
             _check_end(path, file)
@@ -101,7 +112,10 @@ def _read_members(path: Path) -> tuple[int, list[bytes]]:
                 if name := archive.testzip():
                     raise damaged(path, f"{name} fails its CRC")
                 members = [archive.read(name) for name in (MANIFEST, TABLE, SELF_TEST)]
-            return file_crc(file), members
+                graphs = {
+                    n: archive.read(n) for n in archive.namelist() if n.startswith(_FORECASTS)
+                }
+            return file_crc(file), members, graphs
         except InputError:
             raise
         except KeyError as error:
@@ -154,7 +168,9 @@ def _check_directory(path: Path, members: list[zipfile.ZipInfo]) -> None:
         raise damaged(path, f"it holds more than {MAX_BUNDLE_BYTES >> 20} MiB")
 
 
-def _describe(path: Path, crc: int, manifest: Any, table: bytes, self_test: bytes) -> Bundle:
+def _describe(
+    path: Path, crc: int, manifest: Any, graphs: dict[str, bytes], table: bytes, self_test: bytes
+) -> Bundle:
     return Bundle(
         path,
         crc,
@@ -165,6 +181,8 @@ def _describe(path: Path, crc: int, manifest: Any, table: bytes, self_test: byte
         tuple(str(channel["name"]) for channel in manifest["channels"]),
         tuple(Check(str(check["name"]), int(check["signal"])) for check in manifest["checks"]),
         Diagnoser.from_manifest(manifest["diagnoser"]) if manifest["diagnoser"] else None,
+        tuple(map(Forecast.from_manifest, manifest.get("forecasts", ()))),
+        graphs,
     )
 
 
@@ -177,6 +195,8 @@ def _verify(bundle: Bundle) -> None:
     if (
         bundle.manifest.get("identity") != engine.identity
         or len(bundle.channels) != engine.channel_count
+        or not are_wired(bundle.forecasts, engine.channel_count)
+        or not all(forecast.graph in bundle.graphs for forecast in bundle.forecasts)
         or not bundle.checks
         or not {check.signal for check in bundle.checks} <= _state_signals(engine)
         or not all(0 <= place < engine.table.signal_count for place in places)

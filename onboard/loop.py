@@ -57,6 +57,7 @@ class Loop(ABC):
         self._reply = new_frame()
         self._link = ffi.new("fw_link_t *")
         self._counts_before = dict.fromkeys(dir(self._link.counts), 0)
+        self._sync_id = monitor.engine.table.header.base_id + lib.FW_ID_SYNC
         self.swap(monitor)
         self._begin(clock())
 
@@ -84,9 +85,15 @@ class Loop(ABC):
             for name, before in self._counts_before.items()
         }
 
+    def _start_tick(self) -> None:
+        for host in self.monitor.hosts:
+            host.supply()
+
     def _finish_tick(self, due: float, started: float) -> None:
         lib.fw_link_elapsed(self._link, min(int((self._clock() - started) * 1e9), _MOST_NS))
         self._send_reply()
+        for host in self.monitor.hosts:
+            host.ask()
         events = self.monitor.collect_events()
         for event in events:
             self._on_event(event)
@@ -110,6 +117,8 @@ class SynchronousLoop(Loop):
         for frame in self._port.receive():
             with self.lock:
                 now = self._clock()
+                if frame.id == self._sync_id:
+                    self._start_tick()
                 reply = lib.fw_link_receive(self._link, frame)
                 if reply == lib.FW_REPLY_TICK:
                     self.silent, self._silent_at = False, now + self._silence_s
@@ -136,7 +145,6 @@ class FreeRunningLoop(Loop):
     def _begin(self, now: float) -> None:
         self._rate_hz = self.monitor.bundle.rate_hz
         self._catch_up = max(CATCH_UP_PERIODS, math.ceil(SHORTEST_CATCH_UP_S * self._rate_hz))
-        self._sync_id = self.monitor.engine.table.header.base_id + lib.FW_ID_SYNC
         self._start, self._next_tick, self._due = now, 0, now
 
     def poll(self) -> None:
@@ -172,6 +180,7 @@ class FreeRunningLoop(Loop):
             behind = 0
         for _ in range(behind + 1):
             started = self._clock()
+            self._start_tick()
             lib.fw_link_step(self._link, self._next_tick % TICK_WRAP)
             self._finish_tick(self._due, started)
             self._move_on(1)

@@ -5,13 +5,16 @@ from enum import StrEnum
 from math import nan
 from operator import itemgetter
 from os import PathLike
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from onboard._core import ffi, lib
 from onboard.bundle import Bundle, read_bundle
 from onboard.diagnosis import Diagnosis
 from onboard.engine import Engine
 from onboard.errors import InputError, closest
+
+if TYPE_CHECKING:
+    from onboard.hosting import Host
 
 TICK_WRAP = 1 << 32
 
@@ -47,19 +50,26 @@ class Monitor:
     def __init__(self, bundle: Bundle | str | PathLike[str]) -> None:
         self.bundle = bundle if isinstance(bundle, Bundle) else read_bundle(bundle)
         self.engine = Engine(self.bundle.table)
-        self._channels = dict.fromkeys(self.bundle.channels, nan)
-        self._row = ffi.new("float[]", len(self._channels))
+        self._channels = dict.fromkeys(self.bundle.sensors, nan)
+        self._row = ffi.new("float[]", [nan] * self.engine.channel_count)
         self._row_bits = ffi.cast("uint32_t *", self._row)
         self._taps = ffi.new("uint16_t[]", [check.signal for check in self.bundle.checks])
         self._codes = ffi.new("int32_t[]", len(self._taps))
         self._trace = ffi.new("fw_trace_t *", (self._taps, len(self._taps), self._codes))
         self._codes_now = ffi.buffer(self._codes)
         self._read_codes = itemgetter(*self._taps)
+        self.hosts: list[Host] = []
+        if self.bundle.forecasts:
+            from onboard.hosting import start_hosts  # other bundles save its imports' memory
+
+            self.hosts = start_hosts(self.bundle, self.engine)
         self.reset()
 
     def reset(self) -> None:
         """Forget all history, faults included."""
         self.engine.reset()
+        for host in self.hosts:
+            host.reset()
         self._states = {check.name: State.STALE for check in self.bundle.checks}
         self._faults: list[str] = []
         self._codes_before, self._codes_collected = b"", None
@@ -103,14 +113,18 @@ class Monitor:
     def step(self, samples: Mapping[str, float] | Sequence[float]) -> list[Event]:
         """Run one tick on the samples that came since the last, and return its events.
 
-        Give them by name, or one for each of `bundle.channels`. A name left out, or NaN, means
+        Give them by name, or one for each of `bundle.sensors`. A name left out, or NaN, means
         no new sample.
         """
         row = [*{**self._channels, **samples}.values()] if hasattr(samples, "keys") else samples
         if len(row) != len(self._channels):
             raise self._misfit(samples)
         self._row[0 : len(row)] = row
+        for host in self.hosts:
+            host.supply()
         lib.fw_run(self.engine.monitor, self._row_bits, 1, self._trace)
+        for host in self.hosts:
+            host.ask()
         if self._codes_now == self._codes_before:
             return []
         self._codes_before = self._codes_now[:]
@@ -137,7 +151,7 @@ class Monitor:
         self._states[check] = state
 
     def _misfit(self, samples: Mapping[str, float] | Sequence[float]) -> InputError:
-        path, channels = self.bundle.path, self.bundle.channels
+        path, channels = self.bundle.path, self.bundle.sensors
         if isinstance(samples, Mapping):
             name = next(name for name in samples if name not in channels)
             return InputError(f'{path}: no channel "{name}". {closest(name, channels)}.')

@@ -79,7 +79,7 @@ def _needs(bundle: Bundle) -> list[str]:
     channels = [
         f'channel {k} "{name}" in "{info.get("unit", "")}"'
         for k, (name, info) in enumerate(
-            zip(bundle.channels, bundle.manifest["channels"], strict=True)
+            zip(bundle.sensors, bundle.manifest["channels"], strict=False)
         )
     ]
     return [f"a rate of {bundle.rate_hz} Hz", f"base identifier {base_id:#x}", *channels]

@@ -11,6 +11,7 @@ import numpy as np
 from ground.arrays import Ints
 from ground.export.manifest import Manifest
 from ground.export.table import run_chunks
+from ground.forecast.supply import with_forecasts
 from ground.logs import Log, Ticks, align, read_log
 from onboard import Bundle, State, read_bundle
 from onboard.diagnosis import Diagnosis
@@ -75,9 +76,8 @@ class Replayer:
         return read_log(path, self.manifest.time_format)
 
     def align(self, log: Log) -> Ticks:
-        return align(
-            log, [channel.column for channel in self.manifest.channels], self.bundle.rate_hz
-        )
+        columns = [channel.column for channel in self.manifest.channels[: len(self.bundle.sensors)]]
+        return with_forecasts(self.bundle, align(log, columns, self.bundle.rate_hz))
 
     def replay(self, log: Log) -> Replay:
         ticks, checks, diagnoser = self.align(log), self.bundle.checks, self.bundle.diagnoser

@@ -40,7 +40,8 @@ def _plain(text: str) -> str:
     return re.sub(r'[^ -~]|["\\;]', "_", text.replace("\N{DEGREE SIGN}", "deg"))
 
 
-def link_dbc(table: Table, reports: Sequence[Report]) -> bytes:
+def link_dbc(table: Table, reports: Sequence[Report], sensors: int) -> bytes:
+    """Channels after the first `sensors` are supplied by the host, and have no frames."""
     engine = Engine(table.content)
     view, base = engine.table, engine.table.header.base_id
 
@@ -59,7 +60,7 @@ def link_dbc(table: Table, reports: Sequence[Report]) -> bytes:
 
     messages = []
     names = identifiers((channel.name for channel in table.inputs), ["Crc", "Counter"])
-    for k, (channel, name) in enumerate(zip(table.inputs, names, strict=True)):
+    for k, (channel, name) in enumerate(zip(table.inputs[:sensors], names, strict=False)):
         value = _field(name, 0, 32, unit=_plain(channel.unit), is_float=True)
         note = f"A sample of {channel.name}."
         messages.append(message(k, f"In_{name}", [value], note, view.channels[k].data_id))

@@ -6,6 +6,7 @@ from ground.export.program import Format
 from ground.logs import TimeFormat, TimeUnit
 from onboard.bundle import FORMAT_VERSION, MANIFEST, Bundle, damaged
 from onboard.diagnosis import Diagnoser
+from onboard.forecast import Forecast
 
 
 class Trace(BaseModel):
@@ -113,6 +114,7 @@ class Manifest(BaseModel):
     calibration: Calibration
     footprint: Footprint
     diagnoser: Diagnoser | None = None
+    forecasts: list[Forecast] = []
 
     @classmethod
     def of(cls, bundle: Bundle) -> "Manifest":

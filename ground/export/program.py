@@ -45,6 +45,10 @@ class Input:
     due_age_ticks: int
     max_age_ticks: int
 
+    @property
+    def format(self) -> Format:
+        return Format(2.0**-self.exponent, self.offset * 2.0**-self.exponent)
+
 
 @dataclass(eq=False)
 class Op:
@@ -87,7 +91,7 @@ class Program:
         exponent = SWING_BITS - int(np.ceil(np.log2(swing)))
         channel = Input(name, unit, exponent, round(centre * 2.0**exponent), *ages)
         self.inputs.append(channel)
-        return Signal(channel, 0, Format(2.0**-exponent, channel.offset * 2.0**-exponent))
+        return Signal(channel, 0, channel.format)
 
     def add(
         self,

@@ -67,6 +67,11 @@ def write_project(
             f"{bundle.path}: its ticks are over {_LONGEST_FREE_PERIOD_S} s apart, which a board's"
             " timer can't span. Leave out --free-running, and send syncs."
         )
+    if bundle.forecasts:
+        raise InputError(
+            f"{bundle.path}: it has an ONNX forecast, which a microcontroller can't run. Set"
+            " distil = true on its forecast and crossing checks, and train it again."
+        )
     _check_folder(folder)
     engine = Engine(bundle.table)
     opcodes = {op.opcode for op in engine.table.ops[0 : engine.table.header.ops.count]}

@@ -10,8 +10,9 @@ import numpy as np
 from ground.arrays import Floats, Ints, robust_spread, thin
 from ground.export import ops
 from ground.export.manifest import ModelInfo
-from ground.export.program import Program, Signal
+from ground.export.program import Input, Program, Signal
 from ground.export.table import assemble, run_chunks
+from ground.logs import Ticks
 from ground.models import Regressor
 from ground.monitor.healthy import HealthyData
 from ground.monitor.schema import BlockError
@@ -19,6 +20,7 @@ from ground.words import quantity
 from onboard.engine import Engine
 
 if TYPE_CHECKING:
+    from ground.forecast.supply import Supply
     from ground.monitor.check import CheckSpec, Draft
 
 _DECLARED_HEADROOM = 512
@@ -66,6 +68,7 @@ class Bench:
         self.rate_hz = data.rate_hz
         self.program = Program()
         self.learned: dict[Signal, Learned] = {}
+        self.supplies: dict[Input, Supply] = {}
         self._checks = checks or {}
         self._drafts: dict[str, Draft] = {}
         self._terms: dict[Term, Signal] = {}
@@ -130,15 +133,20 @@ class Bench:
         """
         table = assemble(self.program, signals)
         engine, taps = Engine(table.content), [table.number(signal) for signal in signals]
-        columns = [self.program.inputs.index(channel) for channel in table.inputs]
         counts = np.empty((len(rows), len(signals)), np.int32)
         for stretch in self.data.stretches:
             start, stop = np.searchsorted(rows, [stretch.rows.start, stretch.rows.stop])
             if start == stop:
                 continue
             local = rows[start:stop] - stretch.first_row
-            samples = stretch.ticks.samples[: local[-1] + 1, columns]
+            columns = [self._samples(channel, stretch.ticks) for channel in table.inputs]
+            samples = np.column_stack([column[: local[-1] + 1] for column in columns])
             for first, chunk in run_chunks(engine, samples, taps):
                 low, high = np.searchsorted(local, [first, first + len(chunk)])
                 counts[start + low : start + high] = chunk[local[low:high] - first]
         return np.column_stack([s.format.values(counts[:, k]) for k, s in enumerate(signals)])
+
+    def _samples(self, channel: Input, ticks: Ticks) -> Floats:
+        if channel in self.supplies:
+            return self.supplies[channel].samples(channel, self.program, ticks)
+        return ticks.samples[:, self.program.inputs.index(channel)]

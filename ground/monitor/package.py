@@ -12,6 +12,7 @@ from ground.export.graphs import to_onnx
 from ground.export.manifest import ChannelInfo, CheckInfo, Footprint, Manifest, Threshold, Trace
 from ground.export.program import Signal
 from ground.export.table import Report, Table, assemble
+from ground.forecast.supply import packed
 from ground.monitor.check import Armed
 from ground.monitor.isolation import Isolation
 from ground.monitor.train import Trained
@@ -42,11 +43,15 @@ def package(trained: Trained) -> dict[str, bytes]:
             info.model.onnx = f"models/{stem}.onnx"
             graphs[info.model.onnx] = to_onnx(armed.draft.model, info.model.inputs, [info.channel])
         checks.append(info)
+    manifest = _manifest(trained, table, checks)
+    for forecast, graph in packed(bench.supplies.values(), table):
+        manifest.forecasts.append(forecast)
+        graphs[forecast.graph] = graph
     return {
-        bundle.MANIFEST: _manifest(trained, table, checks).model_dump_json(indent=1).encode(),
+        bundle.MANIFEST: manifest.model_dump_json(indent=1).encode(),
         bundle.TABLE: table.content,
-        bundle.SELF_TEST: self_test(table.content, _test_rows(trained)),
-        bundle.DBC: link_dbc(table, reports),
+        bundle.SELF_TEST: self_test(table.content, _test_rows(trained, table)),
+        bundle.DBC: link_dbc(table, reports, len(channels)),
         bundle.SPEC: spec.text.encode(),
         **graphs,
     }
@@ -87,15 +92,18 @@ def _diagnoser(isolation: Isolation, table: Table) -> Diagnoser:
     return Diagnoser(tuple(map(table.number, isolation.places)), tuple(isolation.answers))
 
 
-def _test_rows(trained: Trained) -> Floats:
+def _test_rows(trained: Trained, table: Table) -> Floats:
     """Real samples from across the training data, each channel's taken where it has one."""
     data = trained.bench.data
-    return np.column_stack(
+    sensors = np.column_stack(
         [
             values[np.arange(SELF_TEST_ROWS) * len(values) // SELF_TEST_ROWS]
             for values in map(data.samples, data.logged)
         ]
     )
+    # A channel that the host supplies has no samples here, and rests mid-range.
+    middles = [channel.format.offset for channel in table.inputs[len(data.logged) :]]
+    return np.column_stack([sensors, np.tile(middles, (SELF_TEST_ROWS, 1))])
 
 
 def _trace(table: Table, signal: Signal) -> Trace:
@@ -136,12 +144,12 @@ def _check_info(trained: Trained, table: Table, name: str, armed: Armed) -> Chec
 def _manifest(trained: Trained, table: Table, checks: list[CheckInfo]) -> Manifest:
     bench, settings, engine = trained.bench, trained.spec.settings, Engine(table.content)
     channels = []
-    for name, channel in bench.data.logged.items():
-        format = bench.signal(name).format
+    for channel in table.inputs:
+        format, logged = channel.format, bench.data.logged.get(channel.name)
         channels.append(
             ChannelInfo(
-                name=name,
-                column=channel.column,
+                name=channel.name,
+                column=logged.column if logged else channel.name,
                 unit=channel.unit,
                 max_age_s=channel.max_age_ticks / bench.rate_hz,
                 low=format.offset - format.scale * lib.FW_MAX,

@@ -5,8 +5,11 @@ from ground.plants.f14 import F14
 from ground.plants.injection import Injection
 from ground.plants.plant import Plant, Run, write_runs
 from ground.plants.ship import SHIP, TWIN_SHIP
+from ground.plants.turbofan import TURBOFAN, TURBOFAN_B
 from ground.plants.valve import VALVE
 
-PLANTS: dict[str, Plant] = {plant.name: plant for plant in (VALVE, EPS, SHIP, TWIN_SHIP, F14)}
+PLANTS: dict[str, Plant] = {
+    plant.name: plant for plant in (VALVE, EPS, SHIP, TWIN_SHIP, F14, TURBOFAN, TURBOFAN_B)
+}
 
 __all__ = ["PLANTS", "Injection", "Plant", "Run", "write_runs"]

@@ -151,9 +151,9 @@ def test_a_rig_that_loses_frames_is_invalid(bundle, faulty_log):
 def test_a_target_with_another_bundle_or_a_past_is_refused(bundle, faulty_log, tmp_path):
     other = read_bundle(build_bundle(tmp_path / "other.fwb", SPEC, plant_columns(500, seed=3)))
     with pytest.raises(InputError, match="Load this bundle"):
-        TamperedRig(
-            bundle, prepare=lambda port: setattr(port, "_target", HostLink(other.table))
-        ).run(faulty_log)
+        TamperedRig(bundle, prepare=lambda port: setattr(port, "_target", HostLink(other))).run(
+            faulty_log
+        )
     with pytest.raises(InputError, match="Restart it"):
         TamperedRig(bundle, prepare=lambda port: lib.fw_step(port._target.engine.monitor, 0)).run(
             faulty_log

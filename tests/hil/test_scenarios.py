@@ -103,7 +103,7 @@ def test_a_target_that_takes_corrupt_samples_is_caught(bundle, faulty_log):
     class CredulousRig(Rig):
         def connect(self):
             context = super().connect()
-            context.enter_result.port._target = Credulous(self.replayer.bundle.table)
+            context.enter_result.port._target = Credulous(self.replayer.bundle)
             return context
 
     corrupting = Scenario.parse('faults.f = { kind = "corruption", start_s = 100 }')

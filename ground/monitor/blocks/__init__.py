@@ -2,6 +2,7 @@
 
 from ground.monitor.blocks.classifier import ClassifierCheck
 from ground.monitor.blocks.expected import ModelFeature
+from ground.monitor.blocks.forecast import CrossingCheck, ForecastCheck
 from ground.monitor.blocks.frozen import FrozenCheck
 from ground.monitor.blocks.limit import LimitCheck
 from ground.monitor.blocks.matrix import MatrixCheck
@@ -24,6 +25,8 @@ CHECK_KINDS: dict[str, type[CheckSpec]] = {
     "signature": SignatureCheck,
     "poles": PolesCheck,
     "classifier": ClassifierCheck,
+    "forecast": ForecastCheck,
+    "crossing": CrossingCheck,
 }
 FEATURE_KINDS: dict[str, type[FeatureSpec]] = {
     "mean": WindowFeature,

@@ -1,0 +1,179 @@
+import math
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from faultwing import console
+from ground.forecast.recipe import Recipe
+from onboard.errors import InputError
+from onboard.files import replacing, write_whole
+
+if TYPE_CHECKING:
+    from ground.forecast.compare import Comparison
+    from ground.forecast.windows import Flight, Task
+    from ground.logs import TimeFormat
+
+MAX_HISTORY, MAX_HORIZON, MAX_CHANNELS = 2000, 200, 128
+
+app = typer.Typer(
+    help="Forecast channels a few seconds ahead.", no_args_is_help=True, rich_markup_mode=None
+)
+
+
+@app.command()
+def train(
+    logs: console.LogsArgument,
+    inputs: Annotated[str, typer.Option(metavar="A,B", help="The channels that it reads.")],
+    targets: Annotated[str, typer.Option(metavar="A,B", help="The channels that it forecasts.")],
+    rate: Annotated[float, typer.Option(metavar="HZ", help="Ticks a second.")],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL.onnx")],
+    history: Annotated[int, typer.Option(min=2, max=MAX_HISTORY, help="Ticks in.")] = 100,
+    horizon: Annotated[int, typer.Option(min=1, max=MAX_HORIZON, help="Ticks out.")] = 10,
+    test: Annotated[
+        list[Path] | None, typer.Option(metavar="LOG", help="A flight that is only scored.")
+    ] = None,
+    report: Annotated[Path | None, typer.Option(metavar="FILE.html")] = None,
+    rivals: Annotated[bool, typer.Option("--rivals", help="Add ResNet18 and SENet18.")] = False,
+    studies: Annotated[
+        bool, typer.Option("--studies", help="Vary the pretraining, and the filling of gaps.")
+    ] = False,
+    steps: Annotated[int, typer.Option(min=1, help="Batches for each network.")] = Recipe.steps,
+    members: Annotated[int, typer.Option(min=1, max=32, help="Networks.")] = Recipe.members,
+    mask: Annotated[
+        float, typer.Option(min=0.1, max=0.9, help="The share of patches masked.")
+    ] = Recipe.mask_share,
+    pretrain_share: Annotated[
+        float, typer.Option(min=0, max=1, help="The share of the data; 0 for no pretraining.")
+    ] = Recipe.pretraining_share,
+    pretrained: Annotated[
+        Path | None, typer.Option(metavar="FILE.pt", help="Encoders to start from.")
+    ] = None,
+    save_encoder: Annotated[
+        Path | None, typer.Option(metavar="FILE.pt", help="Keep the encoders, for --pretrained.")
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0)] = 0,
+    time: console.TimeOption = None,
+    time_unit: console.TimeUnitOption = None,
+    as_json: console.JsonFlag = False,
+) -> None:
+    """Train a masked autoencoder on whole flights, and write it as an ONNX graph.
+
+    The last fifth of the logs are the validation flights. Run it again to resume.
+    """
+    from ground.forecast.extra import require_extra
+    from ground.forecast.windows import Task, Windows
+    from ground.logs import TimeFormat
+
+    if not 0 < rate < math.inf or math.isnan(mask + pretrain_share):
+        raise InputError("--rate, --mask and --pretrain-share: give numbers, the rate above zero.")
+    task = Task(_names("--inputs", inputs), _names("--targets", targets), rate, history, horizon)
+    tests, time_format = test or [], TimeFormat(time, time_unit)
+    _check_outputs([output, report, save_encoder], [*logs, *tests, pretrained])
+    require_extra()
+    flights = _flights(_without(console.log_paths(logs), tests), task, time_format)
+    unseen = Windows(task, _flights(tests, task, time_format)) if tests else None
+
+    from ground.forecast import compare, transfer
+    from ground.forecast.export import export
+    from ground.forecast.report import write_report
+    from ground.forecast.train import Trainer
+
+    recipe = Recipe(steps, members, mask, pretrain_share, pretrained, seed)
+    with console.progress_bar() as progress:
+        checkpoints = output.with_name(f"{output.name}.checkpoints")
+        trainer = Trainer(task, flights, recipe, checkpoints, progress)
+        trained = trainer.train()
+        progress("Exporting", 0, 1)
+        content, difference = export(trained.forecaster, trainer.validation)
+        write_whole(output, content)
+        if save_encoder:
+            transfer.write_encoders(save_encoder, trained.forecaster, task)
+        progress("Fitting ridge and extra trees", 0, 1)
+        result = compare.compare(trainer, trained, unseen)
+        if rivals:
+            compare.add_networks(result, trainer)
+        if studies:
+            compare.add_studies(result, trainer)
+    if report:
+        write_report(report, output.name, recipe, result)
+    trainer.fitter.discard_checkpoints()
+    if as_json:
+        console.print_json({"step": trained.step, "onnx_error": difference, **result.to_json()})
+    else:
+        _print_comparison(result)
+        print(f"Wrote {output}{f' and {report}' if report else ''}.")
+
+
+@app.command()
+def predict(
+    model: Annotated[Path, typer.Argument(metavar="MODEL.onnx")],
+    log: Annotated[Path, typer.Argument(metavar="LOG")],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE.csv")],
+    time: console.TimeOption = None,
+    time_unit: console.TimeUnitOption = None,
+) -> None:
+    """Write a log's forecasts and their intervals, a row for each tick and step ahead."""
+    from ground.forecast import graph as graphs
+    from ground.forecast.windows import Flight
+    from ground.logs import TimeFormat
+
+    console.check_output(output, [model, log])
+    graph = graphs.Graph.read(model)
+    if (task := graph.task) is None:
+        raise InputError(
+            f"{model}: it doesn't name its channels. Give a graph from `faultwing forecast train`."
+        )
+    (read,) = console.read_logs([log], TimeFormat(time, time_unit))
+    table = graphs.predict(graph, task, Flight.of(read, task.inputs, task.rate_hz))
+    with replacing(output) as file:
+        table.write_csv(file)
+    print(f"Wrote {table.height // task.horizon:,} forecasts to {output}.")
+
+
+def _names(option: str, text: str) -> tuple[str, ...]:
+    names = tuple(name.strip() for name in text.split(","))
+    if not all(names) or len(set(names)) < len(names) or len(names) > MAX_CHANNELS:
+        raise InputError(f"{option}: give 1 to {MAX_CHANNELS} different channels, as A,B,C.")
+    return names
+
+
+def _check_outputs(outputs: list[Path | None], inputs: list[Path | None]) -> None:
+    wanted = [path.resolve() for path in outputs if path]
+    if len(set(wanted)) < len(wanted):
+        raise InputError("--output, --report and --save-encoder: give each its own file.")
+    for output in outputs:
+        console.check_output(output, inputs)
+
+
+def _without(logs: list[Path], tests: list[Path]) -> list[Path]:
+    """Each flight once, and no test flight, which a pattern such as *.csv also matches."""
+    distinct = {path.resolve(): path for path in logs}
+    for path in tests:
+        distinct.pop(path.resolve(), None)
+    if not distinct:
+        raise InputError(f"{logs[0]}: every log is a --test flight. Give another to learn from.")
+    return list(distinct.values())
+
+
+def _flights(paths: list[Path], task: "Task", time_format: "TimeFormat") -> list["Flight"]:
+    from ground.forecast.windows import Flight
+
+    logs = console.read_logs(paths, time_format)
+    return [Flight.of(log, task.columns, task.rate_hz) for log in logs]
+
+
+def _print_comparison(result: "Comparison") -> None:
+    kind = "test" if result.is_test else "validation"
+    print(f"Squared error relative to persistence, on {result.scored.names} ({kind}):")
+    ranked = sorted(result.scores.items(), key=lambda item: item[1].ratio)
+    console.print_table(
+        ["model", "all", "steady", "transition"],
+        ([name, *(f"{x:.3f}" for x in (s.ratio, *s.by_state))] for name, s in ranked),
+    )
+    shares = {f"{share:.0%}": ratio for share, ratio in result.by_share.items()}
+    for study, ratios in [("Pretraining share", shares), ("Gap filling", result.by_filling)]:
+        if ratios:
+            print(f"{study}: {', '.join(f'{key} {x:.3f}' for key, x in ratios.items())}.")
+    print(result.verdict)
+    print(f"The 90% intervals cover {result.coverage.mean():.1%}.")
