@@ -5,7 +5,18 @@ import os
 import tempfile
 from pathlib import Path
 
-from benchmarks import adapt, anfis, clusters, damadics, eps, firmware, pipeline, rig, runtime
+from benchmarks import (
+    adapt,
+    anfis,
+    clusters,
+    damadics,
+    envelope,
+    eps,
+    firmware,
+    pipeline,
+    rig,
+    runtime,
+)
 from benchmarks.harness import Context
 
 SECTIONS = {
@@ -13,6 +24,7 @@ SECTIONS = {
     "adapt": adapt.measure,
     "eps": eps.measure,
     "clusters": clusters.measure,
+    "envelope": envelope.measure,
     "pipeline": pipeline.measure,
     "runtime": runtime.measure,
     "firmware": firmware.measure,

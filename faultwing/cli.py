@@ -7,6 +7,7 @@ import typer
 
 from faultwing.commands import (
     demo,
+    envelope,
     events,
     factors,
     firmware,
@@ -44,7 +45,11 @@ for command in (
     signatures.signatures,
 ):
     app.command()(command)
+<<<<<<< Updated upstream
 app.add_typer(forecast.app, name="forecast")
+=======
+app.add_typer(envelope.app, name="envelope")
+>>>>>>> Stashed changes
 
 
 def _print_version(wanted: bool) -> None:

@@ -7,7 +7,9 @@ from onboard.errors import InputError
 
 
 def simulate(
-    plant: Annotated[str, typer.Argument(metavar="PLANT", help="eps, valve, ship, ship2 or f14.")],
+    plant: Annotated[
+        str, typer.Argument(metavar="PLANT", help="eps, valve, ship, ship2, f14 or gtm.")
+    ],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR")],
     fault: Annotated[
         str | None,

@@ -1,6 +1,7 @@
 """The kinds of block that a spec can name. Each file holds one kind's keys, fit and lowering."""
 
 from ground.monitor.blocks.classifier import ClassifierCheck
+from ground.monitor.blocks.envelope import EnvelopeCheck
 from ground.monitor.blocks.expected import ModelFeature
 from ground.monitor.blocks.forecast import CrossingCheck, ForecastCheck
 from ground.monitor.blocks.frozen import FrozenCheck
@@ -19,6 +20,7 @@ CHECK_KINDS: dict[str, type[CheckSpec]] = {
     "residual": ResidualCheck,
     "limit": LimitCheck,
     "frozen": FrozenCheck,
+    "envelope": EnvelopeCheck,
     "matrix": MatrixCheck,
     "subspace": SubspaceCheck,
     "bands": BandsCheck,
