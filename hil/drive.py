@@ -83,6 +83,8 @@ class Driver:
     ) -> None:
         self._connect, self._clock, self._speed = connect, clock, speed
         self._patience_s = deadline_s + REPLY_TIMEOUT_S
+        # While a reply is awaited, short waits show when it is the rig that was held up.
+        self._glance_s = min(max(deadline_s / 4, _ATTENTIVE_S / 2), POLL_S)
         self._record = Record(frames=[] if keep_frames else None)
         self._awaited: deque[_Awaited] = deque()
         self._looked_at = self._answered_at = 0.0
@@ -149,14 +151,14 @@ class Driver:
         while self._awaited and self._listen(0):
             pass
         while (wait_s := wake_at - now()) > 0:
-            self._listen(min(wait_s, POLL_S))
+            self._listen(min(wait_s, self._glance_s if self._awaited else POLL_S))
         while now() < due:
             if self._awaited:
                 self._listen(0)
 
     def _await_all(self) -> None:
         while self._awaited:
-            self._listen(POLL_S)
+            self._listen(self._glance_s)
 
     def _listen(self, wait_s: float) -> bool:
         """Whether any frame came."""

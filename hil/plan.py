@@ -80,7 +80,8 @@ class Plan:
 
     def _from_log(self, log: Log) -> Iterator[Burst]:
         engine, ticks = self._replayer.engine, self._ticks(log, self._sensor_faults)
-        sources.check_size(log.path, len(ticks) + int(np.count_nonzero(~np.isnan(ticks.samples))))
+        samples = int(np.count_nonzero(~np.isnan(ticks.samples)))
+        sources.check_size(log.path, samples + len(ticks), len(ticks))
         for name, fault in self._sensor_faults.items():
             channel = self._replayer.bundle.channels.index(fault.channel)
             otherwise = self._ticks(log, set(self._sensor_faults) - {name})
@@ -113,7 +114,7 @@ class Plan:
         engine, rate_hz = self._replayer.engine, self._replayer.bundle.rate_hz
         capture = sources.as_input(capture, engine, self._scenario.duration_s or math.inf)
         self.path, self.end_s = capture.path, capture.frames[-1][0]
-        sources.check_size(capture.path, len(capture.frames) + self.end_s * rate_hz)
+        sources.check_size(capture.path, len(capture.frames), self.end_s * rate_hz)
         self.streams = sources.capture_streams(engine, capture)
         return sources.capture_bursts(engine, capture, rate_hz)
 

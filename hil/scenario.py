@@ -144,6 +144,8 @@ class Scenario:
             document = read_section(_Document, tomllib.loads(text), path, "")
         except tomllib.TOMLDecodeError as error:
             raise InputError(f"{path}: {error}. Correct the TOML there.") from None
+        if not document.model_fields_set:
+            raise InputError(f"{path}: it is empty, so it would require nothing. Fill it in.")
         for name in set(document.requirements) & set(BUILT_IN_IDS):
             raise InputError(f"{path}: requirements.{name}: every run has this ID. Use another.")
         wire = read_section(WireSpec, document.wire, path, "wire.")

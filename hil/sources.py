@@ -22,7 +22,7 @@ from onboard.errors import InputError, closest
 
 PLANT_PREFIX = "plant:"
 CAPTURE_SUFFIXES = (".log", ".asc", ".blf", ".trc")
-MAX_FRAMES = 20_000_000
+MAX_FRAMES, MAX_TICKS = 20_000_000, 2_000_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,11 +111,11 @@ def read_capture(path: Path) -> Capture:
     return Capture(path, [(round(time - frames[0][0], 6), message) for time, message in frames])
 
 
-def check_size(path: Path, frames: float) -> None:
-    if frames > MAX_FRAMES:
+def check_size(path: Path, frames: float, ticks: float = 0) -> None:
+    if frames > MAX_FRAMES or ticks > MAX_TICKS:
         raise InputError(
-            f"{path}: a run of over {MAX_FRAMES:,} frames. Shorten it, or set duration_s in a"
-            " scenario."
+            f"{path}: a run of over {MAX_FRAMES:,} frames or {MAX_TICKS:,} ticks. Shorten it, or"
+            " set duration_s in a scenario."
         )
 
 

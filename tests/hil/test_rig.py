@@ -106,7 +106,7 @@ def test_one_stall_in_ten_thousand_ticks_shows_in_the_maximum_and_the_miss_count
     assert result.latency_us.p99 < 10_000 < 1.5e6 < result.latency_us.max
 
 
-@pytest.mark.parametrize(("stall_s", "deadline_s"), [(0.3, None), (0.06, 0.02)])
+@pytest.mark.parametrize(("stall_s", "deadline_s"), [(0.3, None), (0.06, 0.02), (0.015, 0.012)])
 def test_a_stalled_rig_is_invalid_and_blames_no_target(bundle, faulty_log, stall_s, deadline_s):
     def stall(port, frame):
         if sync_of(frame) == 9:

@@ -217,6 +217,7 @@ def test_the_ticks_time_comes_from_instructions_or_from_a_board(fast, tmp_path):
 @pytest.mark.parametrize(
     ("text", "words"),
     [
+        ("# to do", "it is empty"),
         ("faults = [", "Correct the TOML"),
         ("wire.bitrate = 5", 'closest is "bit_rate"'),
         ('faults.f = { kind = "gremlin" }', "faults.f.kind: give one of bias"),
@@ -234,6 +235,15 @@ def test_the_ticks_time_comes_from_instructions_or_from_a_board(fast, tmp_path):
 def test_a_mistake_in_a_scenario_is_named(bundle, text, words):
     with pytest.raises(InputError, match=words):
         run(bundle, text)
+
+
+def test_with_no_count_of_instructions_the_firmwares_bound_is_used(fast):
+    pytest.importorskip("ziglang")
+    from hil.emulation.measure import instruction_bound
+
+    text = "target = { clock_mhz = 4, cycles_per_instruction = 2 }"
+    result = run(fast, text, source=as_log(fast_columns(9)))
+    assert result.compute_us.max == instruction_bound(read_bundle(fast)) / 2
 
 
 def test_jitter_is_not_judged_in_lockstep(bundle):
