@@ -45,11 +45,8 @@ for command in (
     signatures.signatures,
 ):
     app.command()(command)
-<<<<<<< Updated upstream
-app.add_typer(forecast.app, name="forecast")
-=======
 app.add_typer(envelope.app, name="envelope")
->>>>>>> Stashed changes
+app.add_typer(forecast.app, name="forecast")
 
 
 def _print_version(wanted: bool) -> None:

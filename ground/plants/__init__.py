@@ -9,12 +9,8 @@ from ground.plants.ship import SHIP, TWIN_SHIP
 from ground.plants.turbofan import TURBOFAN, TURBOFAN_B
 from ground.plants.valve import VALVE
 
-<<<<<<< Updated upstream
 PLANTS: dict[str, Plant] = {
-    plant.name: plant for plant in (VALVE, EPS, SHIP, TWIN_SHIP, F14, TURBOFAN, TURBOFAN_B)
+    plant.name: plant for plant in (VALVE, EPS, SHIP, TWIN_SHIP, F14, GTM, TURBOFAN, TURBOFAN_B)
 }
-=======
-PLANTS: dict[str, Plant] = {plant.name: plant for plant in (VALVE, EPS, SHIP, TWIN_SHIP, F14, GTM)}
->>>>>>> Stashed changes
 
 __all__ = ["PLANTS", "Injection", "Plant", "Run", "write_runs"]
