@@ -6,6 +6,8 @@ from typing import Annotated
 import typer
 
 from faultwing.commands import (
+    campaign,
+    compare,
     demo,
     envelope,
     events,
@@ -37,6 +39,9 @@ for command in (
     show.show,
     replay.replay,
     replay.evaluate,
+    compare.compare,
+    campaign.campaign,
+    campaign.evidence,
     hil.hil,
     firmware.firmware,
     events.events,

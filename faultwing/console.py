@@ -10,20 +10,30 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from onboard.errors import InputError
+from onboard.errors import BAD_INPUT_STATUS, InputError
 from onboard.files import write_whole
 
 if TYPE_CHECKING:
-    from ground.logs import Log, TimeFormat
-
-_LOG_SUFFIXES = (".csv", ".tsv", ".parquet", ".pq")
+    from ground.logs import Log, TimeFormat, TimeUnit
 
 BundleArgument = Annotated[Path, typer.Argument(metavar="MODEL.fwb")]
-LogsArgument = Annotated[list[Path], typer.Argument(metavar="LOG...", help="CSV or Parquet logs.")]
+LogsArgument = Annotated[
+    list[Path], typer.Argument(metavar="LOG...", help="Logs, or folders of them.")
+]
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 TimeOption = Annotated[str | None, typer.Option("--time", help="The time column's name.")]
 TimeUnitOption = Annotated[
     Literal["s", "ms", "us", "ns"] | None, typer.Option(help="The time column's unit.")
+]
+RowRateOption = Annotated[
+    float | None, typer.Option(min=1e-6, max=1e9, help="Rows a second, if there is no time column.")
+]
+DbcOption = Annotated[Path | None, typer.Option(metavar="FILE.dbc", help="For CAN captures.")]
+SettleOption = Annotated[
+    float, typer.Option(min=0, help="Seconds after a fault in which alarms aren't false.")
+]
+SchedulerOption = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Use this Dask cluster, not the local cores.")
 ]
 TrainingLabelsOption = Annotated[
     Path | None, typer.Option(metavar="labels.csv", help="Faults to keep out of the healthy time.")
@@ -46,9 +56,9 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 
 
 def log_paths(paths: Sequence[Path], labels: Path | None = None) -> list[Path]:
-    """The paths, each once, less the labels, which a pattern such as runs/*.csv also matches."""
+    """The files, each once, less the labels, which a pattern such as runs/*.csv also matches."""
     labels_path = labels and labels.resolve()
-    once = {path.resolve(): path for path in paths}
+    once = {file.resolve(): file for path in paths for file in _files(path)}
     logs = [p for whole, p in once.items() if p.name != "labels.csv" and whole != labels_path]
     if not logs:
         raise InputError(f"{paths[0]}: these are labels. Give at least one log.")
@@ -57,6 +67,41 @@ def log_paths(paths: Sequence[Path], labels: Path | None = None) -> list[Path]:
 
         check_distinct_names(logs)
     return logs
+
+
+def _files(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    inside = (file for file in path.rglob("[!.]*") if _is_log(file) and file.is_file())
+    if not (files := sorted(inside)):
+        raise InputError(f"{path}: this folder has no logs. Give one that has, or files.")
+    return files
+
+
+def _is_log(path: Path) -> bool:
+    from ground.logs.read import LOG_SUFFIXES
+
+    return path.suffix.lower() in LOG_SUFFIXES
+
+
+def log_format(
+    time: str | None, unit: "TimeUnit | None", row_rate: float | None, dbc: Path | None
+) -> "TimeFormat":
+    from ground.logs import TimeFormat
+
+    if dbc is None:
+        return TimeFormat(time, unit, row_rate)
+    from ground.export.bus import dbc_text
+
+    return TimeFormat(time, unit, row_rate, dbc_text(dbc))
+
+
+def fail_on(errors: Sequence[str]) -> None:
+    """For logs that couldn't be used, once all that could be done with the rest is done."""
+    for error in errors:
+        say(error)
+    if errors:
+        raise typer.Exit(BAD_INPUT_STATUS)
 
 
 def read_logs(paths: Iterable[Path], time_format: "TimeFormat") -> Iterator["Log"]:
@@ -80,7 +125,7 @@ def check_output(
     if any(path is not None and path.exists() and output.samefile(path) for path in inputs):
         raise InputError(f"{output}: this is also an input. Write to another file.")
     # With its value forgotten, an option takes the first log of a pattern such as *.csv.
-    if not is_table and output.suffix.lower() in _LOG_SUFFIXES:
+    if not is_table and _is_log(output):
         raise InputError(f"{output}: this looks like a log, and would be lost. Name another file.")
 
 

@@ -149,6 +149,7 @@ class Result:
     reasons: list[str]
     scenario: str
     bundle: str
+    identity: int
     source: str
     link: str
     target: str

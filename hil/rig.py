@@ -226,6 +226,7 @@ class Rig:
             reasons=[finding.found for finding in findings if finding.verdict is not Verdict.PASS],
             scenario="" if self.scenario == Scenario() else self.scenario.path.name,
             bundle=self.replayer.bundle.path.name,
+            identity=self.replayer.manifest.identity,
             source=plan.path.name,
             link=self.link,
             target=self.target,

@@ -20,7 +20,7 @@ from onboard.forecast import Forecast, are_wired
 
 FORMAT_VERSION = 1
 MANIFEST, TABLE, SELF_TEST = "manifest.json", "table.bin", "selftest.bin"
-DBC, SPEC = "link.dbc", "monitor.toml"
+DBC, LOG_DBC, SPEC = "link.dbc", "logs.dbc", "monitor.toml"
 SELF_TEST_HEADER = struct.Struct("<II")  # ticks, expected hash
 
 MAX_BUNDLE_BYTES = 256 << 20
@@ -37,7 +37,9 @@ _ZIP_END = struct.Struct("<4s16x4s8xI6x")  # a zip64 locator's place, the end re
 _CHUNK_BYTES = 1 << 16
 _FORECASTS = "forecasts/"
 _MEMBER_NAME = re.compile(
-    "|".join([*map(re.escape, [MANIFEST, TABLE, SELF_TEST, DBC, SPEC]), r"models/\w+\.onnx"])
+    "|".join(
+        [*map(re.escape, [MANIFEST, TABLE, SELF_TEST, DBC, LOG_DBC, SPEC]), r"models/\w+\.onnx"]
+    )
     + rf"|{_FORECASTS}\w+\.onnx"
 )
 

@@ -27,13 +27,16 @@ def factors(
     as_json: console.JsonFlag = False,
     time: console.TimeOption = None,
     time_unit: console.TimeUnitOption = None,
+    row_rate: console.RowRateOption = None,
+    dbc: console.DbcOption = None,
 ) -> None:
     """Find which channels tell which faults apart, and a smallest set that does."""
     from ground.evaluate.factors import find_factors
-    from ground.logs import TimeFormat, read_labels
+    from ground.logs import read_labels
 
     labelled = read_labels(labels)
-    read = list(console.read_logs(console.log_paths(logs, labels), TimeFormat(time, time_unit)))
+    log_format = console.log_format(time, time_unit, row_rate, dbc)
+    read = list(console.read_logs(console.log_paths(logs, labels), log_format))
     names = [name.strip() for name in channels.split(",")] if channels else None
     found = find_factors(read, labelled, names, window)
     if as_json:

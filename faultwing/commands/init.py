@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -20,16 +21,18 @@ def init(
     max_checks: Annotated[int, typer.Option(min=1, max=256, help="Most relations to check.")] = 24,
     time: console.TimeOption = None,
     time_unit: console.TimeUnitOption = None,
+    row_rate: console.RowRateOption = None,
+    dbc: console.DbcOption = None,
 ) -> None:
     """Look at healthy logs, and write a spec for a monitor."""
-    from ground.logs import TimeFormat, read_labels
+    from ground.logs import read_labels
     from ground.monitor.spec import parse_spec
     from ground.monitor.spec_text import spec_text
     from ground.monitor.suggest import suggest
     from ground.words import counted
 
-    console.check_output(output, [*logs, labels])
-    time_format = TimeFormat(time, time_unit)
+    console.check_output(output, [*logs, labels, dbc])
+    time_format = console.log_format(time, time_unit, row_rate, dbc)
     proposal = suggest(
         list(console.read_logs(console.log_paths(logs, labels), time_format)),
         [name.strip() for name in channels.split(",")] if channels else None,
@@ -37,7 +40,8 @@ def init(
         rate,
         max_checks,
     )
-    spec = parse_spec(spec_text(proposal, time_format), output)
+    dbc_from_spec = os.path.relpath(dbc, output.parent) if dbc else None
+    spec = parse_spec(spec_text(proposal, time_format, dbc_from_spec), output)
     console.write_keeping_earlier(output, spec.text.encode())
     print(
         f"Wrote {output}: {counted(len(spec.checks), 'check')} on {len(spec.channels)} of"

@@ -1,31 +1,64 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
 from faultwing import console
+
+if TYPE_CHECKING:
+    from ground.logs.summary import Summary
 
 
 def inspect(
     logs: console.LogsArgument,
+    dbc: console.DbcOption = None,
     as_json: console.JsonFlag = False,
+    plot: Annotated[
+        Path | None, typer.Option(metavar="FILE.html", help="Write a plot of each channel.")
+    ] = None,
     time: console.TimeOption = None,
     time_unit: console.TimeUnitOption = None,
+    row_rate: console.RowRateOption = None,
 ) -> None:
-    """List each log's channels, with their rates and ranges."""
-    from ground.logs import TimeFormat
+    """List each log's channels, rates, ranges, gaps and frozen spells."""
     from ground.logs.summary import summarise
-    from ground.words import quantity
 
-    read = console.read_logs(console.log_paths(logs), TimeFormat(time, time_unit))
-    summaries = [summarise(log) for log in read]
-    for flaw in (flaw for summary in summaries for flaw in summary.flaws):
-        console.say(flaw)
+    console.check_output(plot, [*logs, dbc])
+    log_format, summaries, pictures = console.log_format(time, time_unit, row_rate, dbc), [], []
+    for log in console.read_logs(console.log_paths(logs), log_format):
+        summaries.append(summarise(log))
+        for flaw in log.flaws.values():
+            console.say(flaw)
+        if plot:
+            from ground.report import overview
+
+            pictures.append((log.name, overview.plot_channels(log)))
+    if plot:
+        overview.write_overview(plot, pictures)
+        console.say(f"Wrote {plot}.")
     if as_json:
         console.print_json({"logs": [summary.to_json() for summary in summaries]})
-        return
-    for summary in summaries:
-        print(f"{summary.log}: {summary.start:.14g} to {summary.end:.14g} s")
-        rows = [
-            [name, c.unit, f"{c.samples:,}"]
-            + ["" if value is None else quantity(value) for value in (c.rate_hz, c.min, c.max)]
-            for name, c in summary.channels.items()
-        ]
-        console.print_table(["channel", "unit", "samples", "rate, Hz", "min", "max"], rows)
-        if summary.text:
-            print(f"Text: {', '.join(summary.text)}")
+    else:
+        for summary in summaries:
+            _print(summary)
+
+
+def _print(summary: "Summary") -> None:
+    from ground.words import counted, quantity
+
+    print(f"{summary.log}: {summary.start:.14g} to {summary.end:.14g} s")
+    rows = []
+    for name, c in summary.channels.items():
+        numbers = ["" if value is None else quantity(value) for value in (c.rate_hz, c.min, c.max)]
+        remarks = {
+            "constant": c.samples and c.min == c.max,
+            f"{counted(c.gaps, 'gap')}, up to {quantity(c.longest_gap_s, 's', 3)}": c.gaps,
+            f"frozen for {quantity(c.frozen_s, 's', 3)}": c.frozen_s,
+        }
+        said = "; ".join(remark for remark, applies in remarks.items() if applies)
+        rows.append([name, c.unit, f"{c.samples:,}", *numbers, said])
+    console.print_table(["channel", "unit", "samples", "rate, Hz", "min", "max", ""], rows)
+    for start, end in summary.clock_jumps:
+        print(f"The clock jumps from {start:.14g} to {end:.14g} s.")
+    if summary.text:
+        print(f"Text: {', '.join(summary.text)}")

@@ -6,6 +6,7 @@ import typer
 from faultwing import console
 
 if TYPE_CHECKING:
+    from ground.evaluate.batch import Batch
     from ground.evaluate.score import Evaluation
 
 ReportOption = Annotated[
@@ -19,15 +20,22 @@ def replay(
     logs: console.LogsArgument,
     as_json: console.JsonFlag = False,
     report: ReportOption = None,
+    scheduler: console.SchedulerOption = None,
 ) -> None:
     """Run logs through a bundle, and list the events."""
+    batch = _evaluate(bundle, logs, None, 0, report, scheduler)
+    if as_json:
+        replays = [log.replay.to_json() for log in batch.evaluation.logs]
+        console.print_json({"logs": replays, "errors": batch.errors})
+    else:
+        _print_events(batch.evaluation)
+    console.fail_on(batch.errors)
+
+
+def _print_events(evaluation: "Evaluation") -> None:
     from ground.evaluate.score import monitored_share
     from ground.words import counted
 
-    evaluation = _evaluate(bundle, logs, None, 0, report)
-    if as_json:
-        console.print_json({"logs": [log.replay.to_json() for log in evaluation.logs]})
-        return
     for result in (log.replay for log in evaluation.logs):
         share = monitored_share(evaluation.manifest, [result])
         print(f"{result.log}: {counted(len(result.alarms), 'alarm')}, {share:.1%} monitored")
@@ -46,27 +54,33 @@ def evaluate(
     bundle: console.BundleArgument,
     logs: console.LogsArgument,
     labels: Annotated[Path, typer.Option(metavar="labels.csv", help="log,start,end,fault")],
-    settle: Annotated[
-        float, typer.Option(min=0, help="Seconds after a fault in which alarms aren't false.")
-    ] = 0,
+    settle: console.SettleOption = 0,
     folds: Annotated[
         int | None,
         typer.Option(help="Cross-validate by flight. Give the spec in place of the bundle."),
     ] = None,
     as_json: console.JsonFlag = False,
     report: ReportOption = None,
+    scheduler: console.SchedulerOption = None,
 ) -> None:
     """Score a bundle's alarms against labelled faults."""
-    from ground.words import quantity
-
+    errors: list[str] = []
     if folds is None:
-        evaluation = _evaluate(bundle, logs, labels, settle, report)
+        batch = _evaluate(bundle, logs, labels, settle, report, scheduler)
+        evaluation, errors = batch.evaluation, batch.errors
     else:
         evaluation = _cross_validate(bundle, logs, labels, settle, report, folds)
-    totals = evaluation.to_json()
     if as_json:
-        console.print_json(totals)
-        return
+        console.print_json(evaluation.to_json() | {"errors": errors})
+    else:
+        _print_scores(evaluation)
+    console.fail_on(errors)
+
+
+def _print_scores(evaluation: "Evaluation") -> None:
+    from ground.words import quantity
+
+    totals = evaluation.to_json()
     header, isolation = ["log", "fault", "start, s", "delay, s", "first check"], totals["isolation"]
     rows = [
         [found.label.log, found.label.fault, f"{found.label.start:.14g}"]
@@ -108,30 +122,33 @@ def _cross_validate(
     if report:
         raise InputError("--report: it plots one bundle, and --folds trains several. Drop one.")
     spec, known_faults = read_spec(path), read_labels(labels)
-    read = list(console.read_logs(console.log_paths(logs, labels), spec.settings.time_format))
+    read = list(console.read_logs(console.log_paths(logs, labels), spec.time_format))
     with console.progress_bar() as progress:
         return cross_validate(spec, read, known_faults, folds, settle_s, progress)
 
 
 def _evaluate(
-    bundle: Path, logs: list[Path], labels: Path | None, settle_s: float, report: Path | None
-) -> "Evaluation":
+    bundle: Path,
+    logs: list[Path],
+    labels: Path | None,
+    settle_s: float,
+    report: Path | None,
+    scheduler: str | None,
+) -> "Batch":
+    from ground.evaluate.batch import score_logs
     from ground.evaluate.replay import Replayer
-    from ground.evaluate.score import Evaluation, score_log
-    from ground.logs.labels import labels_of, read_labels
+    from ground.logs import read_labels
 
     console.check_output(report, [bundle, *logs, labels])
     replayer, paths = Replayer(bundle), console.log_paths(logs, labels)
-    known_faults = read_labels(labels) if labels else []
-    scores = []
-    for log in console.read_logs(paths, replayer.manifest.time_format):
-        scores.append(score_log(replayer.replay(log), labels_of(log, known_faults), settle_s))
-        if clipped := scores[-1].replay.saturated:
-            console.say(f"{log.path}: {clipped:,} samples were clipped to their channel's range.")
-    evaluation = Evaluation(replayer.manifest, scores)
+    batch = score_logs(replayer, paths, read_labels(labels) if labels else (), settle_s, scheduler)
+    if not batch.paths:
+        console.fail_on(batch.errors)
+    for note in (note for log in batch.evaluation.logs for note in log.replay.notes):
+        console.say(note)
     if report:
         from ground.report.page import write_report
 
-        write_report(report, replayer, evaluation, paths, labelled=labels is not None)
+        write_report(report, replayer, batch.evaluation, batch.paths, labelled=labels is not None)
         console.say(f"Wrote {report}.")
-    return evaluation
+    return batch

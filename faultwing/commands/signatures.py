@@ -28,9 +28,10 @@ def signatures(
     as_json: console.JsonFlag = False,
     time: console.TimeOption = None,
     time_unit: console.TimeUnitOption = None,
+    row_rate: console.RowRateOption = None,
+    dbc: console.DbcOption = None,
 ) -> None:
     """Cluster a channel's stretches by where their energy lies, with no model or labels."""
-    from ground.logs import TimeFormat
     from ground.signatures.plot import plot_study
     from ground.signatures.study import ENOUGH_WINDOWS, study
     from onboard.files import write_whole
@@ -38,7 +39,8 @@ def signatures(
     console.check_output(plot, logs)
     if plot and plot.suffix.lower() != ".png":
         raise InputError(f"{plot}: the picture is a PNG. End its name in .png.")
-    read = list(console.read_logs(console.log_paths(logs), TimeFormat(time, time_unit)))
+    log_format = console.log_format(time, time_unit, row_rate, dbc)
+    read = list(console.read_logs(console.log_paths(logs), log_format))
     found = study(read, channel, window, method, max_clusters, valid)
     for name in found.left_out:
         console.say(f"{name}: left out, since it has no unbroken {found.window_s:.4g} s.")

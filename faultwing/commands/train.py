@@ -30,7 +30,7 @@ def train(
     console.check_output(report, [spec, *logs, labels, output])
     parsed, known_faults = read_spec(spec), read_labels(labels) if labels else ()
     with console.progress_bar() as progress:
-        read = console.read_logs(console.log_paths(logs, labels), parsed.settings.time_format)
+        read = console.read_logs(console.log_paths(logs, labels), parsed.time_format)
         trained = training.train(parsed, read, known_faults, progress)
     write_bundle(output, package(trained))
     console.say(f"Trained on {duration(trained.bench.data.hours)} of healthy time.")

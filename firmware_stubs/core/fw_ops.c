@@ -32,6 +32,7 @@ const fw_kind_t *fw_kind(uint16_t opcode)
         BUILT(FW_OP_SETTLE, fw_kind_settle),
         BUILT(FW_OP_KALMAN, fw_kind_kalman),
         BUILT(FW_OP_POLE, fw_kind_pole),
+        BUILT(FW_OP_PRODUCT, fw_kind_product),
     };
     return (opcode < (sizeof kinds / sizeof kinds[0])) ? kinds[opcode] : NULL;
 }

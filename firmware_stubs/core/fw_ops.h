@@ -65,6 +65,7 @@ extern const fw_kind_t fw_kind_hold;
 extern const fw_kind_t fw_kind_settle;
 extern const fw_kind_t fw_kind_kalman;
 extern const fw_kind_t fw_kind_pole;
+extern const fw_kind_t fw_kind_product;
 
 static inline bool fw_has_shape(const fw_op_t *op, uint32_t inputs, uint32_t outputs,
                                 uint64_t param_count, uint32_t state_words)

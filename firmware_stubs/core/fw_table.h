@@ -41,7 +41,8 @@ typedef enum {
     FW_OP_HOLD,
     FW_OP_SETTLE,
     FW_OP_KALMAN,
-    FW_OP_POLE
+    FW_OP_POLE,
+    FW_OP_PRODUCT
 } fw_opcode_t;
 
 typedef struct {

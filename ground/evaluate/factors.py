@@ -194,14 +194,18 @@ def _stretches(log: Log, labels: Sequence[Label]) -> Iterator[tuple[str, float, 
 def _measure(log: Log, channels: Sequence[str], start: float, end: float, width: float) -> Floats:
     """(windows, channels, statistics), or NaN. The stretch's first window is left for settling."""
     whole = math.floor((end - start) / width + 1e-9)
-    rows = slice(*np.searchsorted(log.time, [start + width, min(start + whole * width, end)]))
-    numbers, window = np.unique((log.time[rows] - start) // width, return_inverse=True)
-    measured = np.full((len(numbers), len(channels), len(STATISTICS)), np.nan)
+    span = [start + width, min(start + whole * width, end)]
+    samples, numbers = {}, np.zeros(0)
     for k, name in enumerate(channels):
         if name in log.channels or name in log.flaws:
+            rows = slice(*np.searchsorted(log.times(name), span))
             values = log.channel(name)[rows]
             seen = np.isfinite(values)
-            measured[:, k] = _moments(values[seen], window[seen], len(numbers))
+            windows = (log.times(name)[rows] - start) // width
+            samples[k], numbers = (values[seen], windows[seen]), np.union1d(numbers, windows)
+    measured = np.full((len(numbers), len(channels), len(STATISTICS)), np.nan)
+    for k, (values, window) in samples.items():
+        measured[:, k] = _moments(values, np.searchsorted(numbers, window), len(numbers))
     return measured
 
 

@@ -1,19 +1,26 @@
 """Runs a log through a bundle, in the same engine that flies."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import math
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ground.arrays import Ints
-from ground.export.manifest import Manifest
-from ground.export.table import run_chunks
+from ground.export.manifest import ChannelInfo, Manifest
+from ground.export.table import run_on
 from ground.forecast.supply import with_forecasts
-from ground.logs import Log, Ticks, align, read_log
+from ground.logs import Log, Ticks, TimeFormat, align, read_log
+from ground.logs.align import align_pieces
+from ground.logs.log import check_units
+from ground.logs.read import PIECE_BYTES, read_pieces
 from onboard import Bundle, State, read_bundle
+from onboard.bundle import LOG_DBC
 from onboard.diagnosis import Diagnosis
 from onboard.engine import Engine
 from onboard.monitor import STATE_CODES, STATES_BY_CODE
@@ -45,6 +52,7 @@ class Replay:
     monitored_ticks: dict[str, int]
     saturated: int
     diagnoses: Sequence[TimedDiagnosis] = ()
+    notes: Sequence[str] = ()
 
     @property
     def alarms(self) -> list[TimedEvent]:
@@ -72,53 +80,114 @@ class Replayer:
     def engine(self) -> Engine:
         return Engine(self.bundle.table)
 
+    @cached_property
+    def time_format(self) -> TimeFormat:
+        with suppress(KeyError):
+            return replace(self.manifest.time_format, dbc=self.bundle.member(LOG_DBC).decode())
+        return self.manifest.time_format
+
+    def __reduce__(self) -> tuple[type["Replayer"], tuple[Path]]:
+        """Another process opens the bundle for itself."""
+        return Replayer, (self.bundle.path.absolute(),)
+
     def read(self, path: str | PathLike[str]) -> Log:
-        return read_log(path, self.manifest.time_format)
+        return read_log(path, self.time_format)
 
     def align(self, log: Log) -> Ticks:
-        columns = [channel.column for channel in self.manifest.channels[: len(self.bundle.sensors)]]
-        return with_forecasts(self.bundle, align(log, columns, self.bundle.rate_hz))
+        ticks = align(self._checked(log), self._columns, self.bundle.rate_hz)
+        return with_forecasts(self.bundle, ticks)
+
+    @property
+    def sensors(self) -> list[ChannelInfo]:
+        """The channels that come from logs. Any others are forecasts."""
+        return self.manifest.channels[: len(self.bundle.sensors)]
+
+    @property
+    def _columns(self) -> list[str]:
+        return [channel.column for channel in self.sensors]
+
+    def _checked(self, log: Log) -> Log:
+        check_units(log, {channel.column: channel.logged_unit for channel in self.sensors})
+        return log
 
     def replay(self, log: Log) -> Replay:
-        ticks, checks, diagnoser = self.align(log), self.bundle.checks, self.bundle.diagnoser
-        taps = [*(check.signal for check in checks), *(diagnoser.places if diagnoser else ())]
-        story, monitored = _Story(self.bundle), np.zeros(len(checks), np.int64)
-        before: Ints = np.full((1, len(taps)), -1, np.int32)
-        for first, codes in run_chunks(self.engine, ticks.samples, taps):
-            rows = np.unique(np.flatnonzero(codes != np.vstack([before, codes[:-1]])) // len(taps))
-            for time, row in zip(
-                ticks.time(first + rows).tolist(), codes[rows].tolist(), strict=True
-            ):
-                story.tell(time, row)
-            states = codes[:, : len(checks)]
-            watching = (states == STATE_CODES[State.OK]) | (states == STATE_CODES[State.FAULT])
-            monitored += np.count_nonzero(watching, axis=0)
-            before = codes[-1:]
-        by_check = {check.name: int(n) for check, n in zip(checks, monitored, strict=True)}
-        saturated = self.engine.monitor.saturated
-        return Replay(
-            log.name,
-            log.start,
-            log.end,
-            len(ticks),
-            story.events,
-            by_check,
-            saturated,
-            story.diagnoses,
-        )
+        return self._replay([log])
+
+    def replay_file(self, path: Path, piece_bytes: int = PIECE_BYTES) -> Replay:
+        """A table is read a piece at a time, so it may be larger than memory."""
+        if self._has_forecasts:
+            return self.replay(self.read(path))
+        return self._replay(read_pieces(path, self.time_format, piece_bytes))
+
+    def _replay(self, pieces: Iterable[Log]) -> Replay:
+        story = _Story(self.bundle)
+        self.engine.reset()
+        for ticks in self._aligned(map(story.begin, pieces)):
+            for _, codes in run_on(self.engine, ticks.samples, story.taps):
+                story.follow(ticks, codes)
+        return story.told(self.engine.monitor.saturated)
+
+    def _aligned(self, pieces: Iterable[Log]) -> Iterable[Ticks]:
+        if self._has_forecasts:
+            return map(self.align, pieces)
+        return align_pieces(map(self._checked, pieces), self._columns, self.bundle.rate_hz)
+
+    @property
+    def _has_forecasts(self) -> bool:
+        """Their windows would straddle pieces, so such a bundle takes each log whole."""
+        return len(self.sensors) < len(self.manifest.channels)
 
 
 class _Story:
-    """Turns the ticks on which something changed into events and diagnoses."""
+    """Turns each tick's states and diagnosis into what changed, and when."""
 
     def __init__(self, bundle: Bundle) -> None:
         self._diagnoser = bundle.diagnoser
+        self.taps = [check.signal for check in bundle.checks]
+        self.taps += bundle.diagnoser.places if bundle.diagnoser else ()
         self._states = {check.name: State.STALE for check in bundle.checks}
+        self._before: Ints = np.full((1, len(self.taps)), -1, np.int32)
+        self._monitored = np.zeros(len(bundle.checks), np.int64)
         self._diagnosis: Diagnosis | None = None
+        self._name, self._start, self._end, self._ticks = "", math.inf, 0.0, 0
+        self._notes: list[str] = []
         self.events: list[TimedEvent] = []
         self.diagnoses: list[TimedDiagnosis] = []
 
-    def tell(self, time: float, codes: list[int]) -> None:
+    def begin(self, piece: Log) -> Log:
+        self._name, self._start, self._end = piece.name, min(self._start, piece.start), piece.end
+        self._notes += piece.notes
+        return piece
+
+    def follow(self, ticks: Ticks, codes: Ints) -> None:
+        """codes: the taps of the next ticks."""
+        changed = np.flatnonzero(codes != np.vstack([self._before, codes[:-1]]))
+        rows = np.unique(changed // len(self.taps))
+        times = ticks.time(self._ticks + rows)
+        for time, row in zip(times.tolist(), codes[rows].tolist(), strict=True):
+            self._tell(time, row)
+        states = codes[:, : len(self._states)]
+        watching = (states == STATE_CODES[State.OK]) | (states == STATE_CODES[State.FAULT])
+        self._monitored += np.count_nonzero(watching, axis=0)
+        self._before, self._ticks = codes[-1:], self._ticks + len(codes)
+
+    def told(self, saturated: int) -> Replay:
+        if saturated:
+            clipped = f"{saturated:,} samples were clipped to their channel's range"
+            self._notes.append(f"{self._name}: {clipped}.")
+        return Replay(
+            log=self._name,
+            start=self._start,
+            end=self._end,
+            ticks=self._ticks,
+            events=self.events,
+            monitored_ticks=dict(zip(self._states, self._monitored.tolist(), strict=True)),
+            saturated=saturated,
+            diagnoses=self.diagnoses,
+            notes=self._notes,
+        )
+
+    def _tell(self, time: float, codes: list[int]) -> None:
         """codes: each check's state, and then the diagnoser's places."""
         for (name, before), code in zip(self._states.items(), codes, strict=False):
             if STATES_BY_CODE[code] is not before:

@@ -1,5 +1,6 @@
 """Finds channels in the user's own DBC, and describes them as fields for the core to decode."""
 
+import logging
 import math
 import struct
 from collections.abc import Iterator, Mapping
@@ -15,6 +16,9 @@ from onboard._core import lib
 from onboard.errors import InputError, closest
 
 MAX_DBC_BYTES = 16 << 20
+# It warns of messages that share a name, which in a log simply share their channels.
+logging.getLogger("cantools").setLevel(logging.ERROR)
+
 _FRAME_BITS, _WIDEST_SELECTOR = 8 * lib.FW_FRAME_BYTES, 32
 
 
@@ -50,7 +54,16 @@ def frame_id(message: Message) -> int:
     return message.frame_id | (lib.FW_EXTENDED if message.is_extended_frame else 0)
 
 
+def dbc_text(path: Path) -> str:
+    """The text of a DBC that is known to parse."""
+    return _load(path)[0]
+
+
 def read_dbc(path: Path) -> Database:
+    return _load(path)[1]
+
+
+def _load(path: Path) -> tuple[str, Database]:
     if path.stat().st_size > MAX_DBC_BYTES:
         raise InputError(f"{path}: over {MAX_DBC_BYTES >> 20} MiB. Give a DBC of one bus.")
     # The format's own encoding is Windows-1252. Only names and numbers are used, and are ASCII.
@@ -60,7 +73,7 @@ def read_dbc(path: Path) -> Database:
     except UnsupportedDatabaseFormatError as error:
         raise InputError(f"{path}: {error.e_dbc!s:.160}. Correct the DBC there.") from None
     assert isinstance(database, Database)
-    return database
+    return text, database
 
 
 def find_fields(

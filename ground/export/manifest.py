@@ -29,6 +29,8 @@ class ChannelInfo(BaseModel):
     low: float
     high: float
     resolution: float
+    swing: float
+    logged_unit: str
 
 
 class Threshold(BaseModel):
@@ -93,7 +95,7 @@ class Calibration(BaseModel):
     hours: float
     false_alarms: int
     alarms: list[HealthyAlarm]
-    logs: list[str]
+    logs: dict[str, str]  # each name, and its file's SHA-256
 
 
 class Footprint(BaseModel):
@@ -109,6 +111,7 @@ class Manifest(BaseModel):
     rate_hz: float
     time_column: str | None
     time_unit: TimeUnit | None
+    row_rate_hz: float | None
     channels: list[ChannelInfo]
     checks: list[CheckInfo]
     calibration: Calibration
@@ -126,4 +129,4 @@ class Manifest(BaseModel):
 
     @property
     def time_format(self) -> TimeFormat:
-        return TimeFormat(self.time_column, self.time_unit)
+        return TimeFormat(self.time_column, self.time_unit, self.row_rate_hz)

@@ -51,6 +51,14 @@ def ratio(program: Program, top: Signal, bottom: Signal, least: float) -> Signal
     return op.output(0, Format(top.format.scale / bottom.format.scale / ops.Q20))
 
 
+def product(program: Program, left: Signal, right: Signal, divides: bool = False) -> Signal:
+    """left * right, or left / right, for signals with no offset and peaks of about 24 bits."""
+    a, b = left.format.scale, right.format.scale
+    shift, scale = (20, a / b / 2**20) if divides else (24, a * b * 2**24)
+    op = program.add(lib.FW_OP_PRODUCT, [left, right], 1, [divides, shift])
+    return op.output(0, Format(scale))
+
+
 def decibels(program: Program, signal: Signal, reference: float, least: float) -> Signal:
     """20 log10(max(signal, least) / reference), for a signal with no offset."""
     op = program.add(lib.FW_OP_LOG, [signal], 1, [max(1, signal.format.counts(least))])

@@ -148,6 +148,11 @@ def _seal(sections: dict[str, Any], base_id: int) -> bytes:
 def run_chunks(engine: Engine, samples: Floats, taps: Sequence[int]) -> Iterator[tuple[int, Ints]]:
     """From reset, yield the first tick and the tapped counts (ticks, taps) of each stretch."""
     engine.reset()
+    return run_on(engine, samples, taps)
+
+
+def run_on(engine: Engine, samples: Floats, taps: Sequence[int]) -> Iterator[tuple[int, Ints]]:
+    """The same from where the engine is."""
     step = _CHUNK_VALUES // max(len(taps), 16)
     for first in range(0, len(samples), step):
         chunk = np.ascontiguousarray(samples[first : first + step], np.float32)

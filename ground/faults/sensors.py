@@ -36,7 +36,7 @@ class SensorFault(Fault, ABC):
     def inject(self, log: Log, rng: np.random.Generator | None = None) -> Log:
         """A copy of the log with the fault in it. Rows with no sample still have none."""
         values = log.channel(self.channel).copy()
-        elapsed = np.round(log.time - log.start, TIME_DECIMALS)
+        elapsed = np.round(log.times(self.channel) - log.start, TIME_DECIMALS)
         rows = np.flatnonzero(
             ~np.isnan(values) & (elapsed >= self.start_s) & (elapsed < self.end_s)
         )

@@ -43,17 +43,20 @@ def read_labels(source: str | PathLike[str]) -> list[Label]:
 
 
 def labels_of(log: Log, labels: Sequence[Label]) -> list[Label]:
+    return labels_within(log.path, log.start, log.end, labels)
+
+
+def labels_within(path: Path, start: float, end: float, labels: Sequence[Label]) -> list[Label]:
     """One log's labels. A near miss is refused, or its fault would be taken for healthy time."""
     for label in labels:
-        if label.log != log.name and label.log.lower() in (log.name.lower(), log.path.stem.lower()):
-            raise InputError(f'{label.place}: write "{label.log}" as "{log.name}".')
-    own = [label for label in labels if label.log == log.name]
+        if label.log != path.name and label.log.lower() in (path.name.lower(), path.stem.lower()):
+            raise InputError(f'{label.place}: write "{label.log}" as "{path.name}".')
+    own = [label for label in labels if label.log == path.name]
     for label in own:
-        if label.start > log.end or label.end < log.start:
+        if label.start > end or label.end < start:
             raise InputError(
-                f"{label.place}: {label.start:.14g} to {label.end:.14g} s is outside"
-                f" {log.name}, which runs from {log.start:.14g} to {log.end:.14g} s. Use the"
-                " log's own time axis."
+                f"{label.place}: {label.start:.14g} to {label.end:.14g} s is outside {path.name},"
+                f" which runs from {start:.14g} to {end:.14g} s. Use the log's own time axis."
             )
     return own
 

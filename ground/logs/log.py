@@ -1,5 +1,6 @@
 """A log, whatever file it came from."""
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -63,3 +64,20 @@ class Log:
         """Seconds between one channel's samples, leaving out repeated stamps."""
         intervals = np.diff(self.times(name)[~np.isnan(self.channel(name))])
         return intervals[intervals > 0]
+
+
+def file_digest(path: Path) -> str:
+    """The SHA-256 of a file."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def check_units(log: Log, units: Mapping[str, str]) -> None:
+    """Refuse a log that states another unit for a column than earlier logs did."""
+    for column, unit in units.items():
+        stated = log.units.get(column, "")
+        if unit and stated and stated.replace(" ", "") != unit.replace(" ", ""):
+            raise InputError(
+                f'{log.path}: "{column}" is in {stated}, and in {unit} in the training logs.'
+                " Convert it, or spell the unit the same way."
+            )

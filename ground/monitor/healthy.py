@@ -4,12 +4,14 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 
 from ground.arrays import Floats, Ints, Mask, runs
 from ground.logs import Label, Log, Ticks, align
 from ground.logs.labels import labels_of
+from ground.logs.log import check_units
 from ground.monitor.feature import FeatureSpec
 from ground.monitor.schema import ChannelSpec
 from onboard.errors import InputError
@@ -74,6 +76,8 @@ class HealthyData:
     stretches: list[Stretch]
     labelled: list[Stretch] = field(default_factory=list)
     episodes: list[Episode] = field(default_factory=list)
+    paths: list[Path] = field(default_factory=list)
+    logged_units: dict[str, str] = field(default_factory=dict)
 
     @property
     def logged(self) -> dict[str, Channel]:
@@ -132,9 +136,12 @@ def gather_healthy(
     stretches: list[Stretch] = []
     labelled: list[Stretch] = []
     episodes: list[Episode] = []
+    units: dict[str, str] = {}
     rows, paths = 0, []
     for log in logs:
         paths.append(log.path)
+        check_units(log, units)
+        units |= {column: log.units[column] for column in columns if column in log.units}
         ticks = align(log, columns, rate_hz)
         faults = _faults_present(ticks, labels_of(log, labels))
         count = sum(faults.values(), np.zeros(len(ticks), int))
@@ -160,7 +167,7 @@ def gather_healthy(
         name: _describe(name, spec, [s.ticks.samples[:, k] for s in stretches], rate_hz, where)
         for k, (name, spec) in enumerate(channels.items())
     }
-    return HealthyData(rate_hz, described, stretches, labelled, episodes)
+    return HealthyData(rate_hz, described, stretches, labelled, episodes, paths, units)
 
 
 def _faults_present(ticks: Ticks, labels: Sequence[Label]) -> dict[str, Mask]:

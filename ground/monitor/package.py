@@ -53,6 +53,7 @@ def package(trained: Trained) -> dict[str, bytes]:
         bundle.SELF_TEST: self_test(table.content, _test_rows(trained, table)),
         bundle.DBC: link_dbc(table, reports, len(channels)),
         bundle.SPEC: spec.text.encode(),
+        **({bundle.LOG_DBC: log_dbc.encode()} if (log_dbc := spec.time_format.dbc) else {}),
         **graphs,
     }
 
@@ -146,21 +147,25 @@ def _manifest(trained: Trained, table: Table, checks: list[CheckInfo]) -> Manife
     channels = []
     for channel in table.inputs:
         format, logged = channel.format, bench.data.logged.get(channel.name)
+        column = logged.column if logged else channel.name
         channels.append(
             ChannelInfo(
                 name=channel.name,
-                column=logged.column if logged else channel.name,
+                column=column,
                 unit=channel.unit,
                 max_age_s=channel.max_age_ticks / bench.rate_hz,
                 low=format.offset - format.scale * lib.FW_MAX,
                 high=format.offset + format.scale * lib.FW_MAX,
                 resolution=format.scale,
+                swing=(logged.swing or abs(logged.centre) or 1.0) if logged else 0.0,
+                logged_unit=bench.data.logged_units.get(column, ""),
             )
         )
     return Manifest(
         identity=engine.identity,
         rate_hz=settings.rate_hz,
         time_column=settings.time_column,
+        row_rate_hz=settings.row_rate_hz,
         time_unit=settings.time_unit,
         channels=channels,
         checks=checks,

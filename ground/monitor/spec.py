@@ -31,6 +31,8 @@ class Settings(Section):
     false_alarms_per_hour: Positive = DEFAULT_FALSE_ALARMS_PER_HOUR
     time_column: str | None = None
     time_unit: TimeUnit | None = None
+    row_rate_hz: Annotated[float, Field(ge=1e-6, le=1e9)] | None = None
+    log_dbc: str | None = None
     can_base_id: Annotated[int, Field(ge=0, le=lib.FW_MAX_BASE_ID)] = DEFAULT_BASE_ID
     dbc: str | None = None
     seed: Annotated[int, Field(ge=0, lt=1 << 32)] = 0
@@ -39,10 +41,6 @@ class Settings(Section):
     features: Annotated[dict[str, dict[str, Any]], Field(max_length=MAX_CHECKS)] = Field(default={})
     channels: Annotated[dict[str, Any], Field(max_length=lib.FW_MAX_CHANNELS)]
     checks: Annotated[dict[str, dict[str, Any]], Field(min_length=1, max_length=MAX_CHECKS)]
-
-    @property
-    def time_format(self) -> TimeFormat:
-        return TimeFormat(self.time_column, self.time_unit)
 
 
 @dataclass(frozen=True)
@@ -56,6 +54,12 @@ class Spec:
     features: dict[str, FeatureSpec]
     checks: dict[str, CheckSpec]
     suspects: dict[str, list[str]]
+
+    @property
+    def time_format(self) -> TimeFormat:
+        keys = self.settings
+        dbc = bus.dbc_text(self.path.parent / keys.log_dbc) if keys.log_dbc else None
+        return TimeFormat(keys.time_column, keys.time_unit, keys.row_rate_hz, dbc)
 
     def bus_fields(self) -> list[bus.Field]:
         signals = {name: channel.signal for name, channel in self.channels.items()}

@@ -17,7 +17,7 @@ from ground.words import duration
 _NAMES_LISTED = 30
 
 
-def spec_text(proposal: Proposal, time_format: TimeFormat) -> str:
+def spec_text(proposal: Proposal, time_format: TimeFormat, log_dbc: str | None = None) -> str:
     data, names = proposal.data, _CheckNames()
     logs = list(dict.fromkeys(stretch.log for stretch in data.stretches))
     lines = [
@@ -27,6 +27,8 @@ def spec_text(proposal: Proposal, time_format: TimeFormat) -> str:
         "name_sensors = true  # with each alarm, say which channels best explain it",
         *([_pair("time_column", time_format.column)] if time_format.column else []),
         *([_pair("time_unit", time_format.unit)] if time_format.unit else []),
+        *([_pair("row_rate_hz", time_format.row_rate_hz)] if time_format.row_rate_hz else []),
+        *([_pair("log_dbc", log_dbc)] if log_dbc else []),
         "",
         "[channels]  # A sample older than max_age_s makes the checks that use it stale.",
         *_channels(proposal),

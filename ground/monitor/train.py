@@ -16,6 +16,7 @@ from ground.evaluate.score import count_separate
 from ground.export.manifest import Calibration, HealthyAlarm
 from ground.export.ops import RangeError
 from ground.logs import Label, Log
+from ground.logs.log import file_digest
 from ground.models.base import one_thread
 from ground.monitor import tails
 from ground.monitor.bench import Bench
@@ -176,5 +177,5 @@ class _Trainer:
             hours=watched / len(self._checks) / self._data.rate_hz / 3600,
             false_alarms=count_separate([row / self._data.rate_hz for row, _ in raised]),
             alarms=[HealthyAlarm(log=log, time=time, check=name) for log, time, name in located],
-            logs=list(dict.fromkeys(stretch.log for stretch in self._data.stretches)),
+            logs={p.name: file_digest(p) if p.is_file() else "" for p in self._data.paths},
         )

@@ -11,7 +11,9 @@ import jinja2
 from ground.evaluate.replay import Replayer
 from ground.evaluate.score import Evaluation, LogScore
 from ground.export.manifest import CheckInfo
+from ground.report import evidence as evidence_words
 from ground.report import explain
+from ground.report.evidence import Evidence, plot_delays
 from ground.report.plots import plot_log
 from ground.words import counted, duration, quantity
 from onboard.files import write_whole
@@ -39,7 +41,12 @@ class Picture:
 
 
 def write_report(
-    path: Path, replayer: Replayer, evaluation: Evaluation, logs: Sequence[Path], labelled: bool
+    path: Path,
+    replayer: Replayer,
+    evaluation: Evaluation,
+    logs: Sequence[Path],
+    labelled: bool,
+    evidence: Evidence | None = None,
 ) -> None:
     """`logs` are the files of `evaluation.logs`. Without labels, no alarm is called false."""
     pictures = {
@@ -56,6 +63,9 @@ def write_report(
         labelled=labelled,
         pictures=pictures,
         explain=explain,
+        evidence=evidence,
+        evidence_words=evidence_words,
+        delays_png=evidence and base64.b64encode(plot_delays(evidence.campaign)).decode(),
         faults_labelled=faults,
         names_given=[*faults, *sorted(given - set(faults), key=_natural)],
         most_diagnoses=MAX_DIAGNOSES_LISTED,

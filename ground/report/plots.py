@@ -112,7 +112,7 @@ def _replay(
     return _Window(time, dict(zip(taps, counts.T, strict=True)))
 
 
-def _envelope(time: Floats, values: Floats) -> tuple[Floats, Floats]:
+def envelope(time: Floats, values: Floats) -> tuple[Floats, Floats]:
     """Few enough points to draw quickly, with every peak kept."""
     if len(time) <= 2 * _POINTS:
         return time, values
@@ -155,7 +155,7 @@ def _draw_signal(panel: Axes, window: _Window, check: CheckInfo) -> None:
         (check.expected, "expected", "#f57c00"),
     ]:
         if trace is not None:
-            line = _envelope(window.time, window.values(trace))
+            line = envelope(window.time, window.values(trace))
             panel.plot(*line, color=colour, linewidth=0.7, alpha=0.85, label=name)
     if check.regions:
         _draw_regions(panel, window, check)
@@ -185,7 +185,7 @@ def _draw_tests(panel: Axes, window: _Window, check: CheckInfo) -> None:
     named = range(len(shares)) if len(shares) <= _ALL_NAMED else failing
     colours = dict(zip(named, _TEST_COLOURS, strict=False))
     for k in sorted(range(len(shares)), key=lambda k: k in colours):
-        line = _envelope(window.time, np.clip(shares[k], -2, 2))
+        line = envelope(window.time, np.clip(shares[k], -2, 2))
         name = _short(check.thresholds[k].name) if k in colours else None
         panel.plot(*line, color=colours.get(k, "#c3c9d0"), linewidth=0.7, label=name)
     for limit in (-1, 1):

@@ -52,7 +52,7 @@ def _draw_signal(axes: Axes, study: Study, k: int) -> None:
     log = study.logs[k].log
     values = log.channel(study.channel)
     seen = np.isfinite(values)
-    axes.plot(log.time[seen], values[seen], color="#333333", linewidth=0.4)
+    axes.plot(log.times(study.channel)[seen], values[seen], color="#333333", linewidth=0.4)
     for start, end, cluster in study.stretches(k):
         axes.axvspan(start, end, color=f"C{cluster}", alpha=0.25, linewidth=0)
     axes.set_title(f"{log.name}, shaded by cluster", loc="left")

@@ -167,7 +167,7 @@ def _cut(log: Log, channel: str, rate_hz: float, length: int) -> Iterator[tuple[
     on a jittery clock would smooth some stretches more than others.
     """
     seen = np.isfinite(log.channel(channel))
-    time, values = log.time[seen], log.channel(channel)[seen]
+    time, values = log.times(channel)[seen], log.channel(channel)[seen]
     steps = np.maximum(np.round(np.diff(time) * rate_hz), 1)
     for first, stop in pairwise([0, *(np.flatnonzero(steps > _GAP_INTERVALS) + 1), len(time)]):
         places = np.append(0, np.cumsum(steps[first : stop - 1]))

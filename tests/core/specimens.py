@@ -87,6 +87,9 @@ BUILDERS = {
     "rank": lambda p, x: reasoning_ops.rank(p, x, 2),
     "norm": lambda p, x: [signal_ops.norm(p, x), signal_ops.norm(p, x[:1], 6)],
     "ratio": lambda p, x: [signal_ops.ratio(p, x[0], x[1], 0.01)],
+    "product": lambda p, x: [
+        signal_ops.product(p, x[0], x[1], divides) for divides in (False, True)
+    ],
     "log": lambda p, x: [signal_ops.decibels(p, x[0], 1, 0.01)],
     "hold": _feedback,
     "settle": lambda p, x: [signal_ops.settle(p, x[0], 4, 2)],

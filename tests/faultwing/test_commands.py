@@ -68,7 +68,7 @@ def test_show_and_inspect(folder, bundle):
     assert faultwing("show", bundle, "--json").json["footprint"]["table_bytes"] > 500
     Path("log.csv").write_text("time,a,b\n0,36.4,\n0.5,-1,\n1,2,5\n")
     channels = faultwing("inspect", "log.csv", "--json").json["logs"][0]["channels"]
-    assert channels["a"] == {"unit": "", "samples": 3, "rate_hz": 2, "min": -1, "max": 36.4}
+    assert channels["a"].items() >= {"samples": 3, "rate_hz": 2, "min": -1, "max": 36.4}.items()
 
 
 def test_hil_exits_1_when_deadlines_are_missed(bundle, faulty_log):
@@ -91,7 +91,7 @@ def test_hil_exits_1_when_deadlines_are_missed(bundle, faulty_log):
         ("init healthy.csv -o .", "."),
         ("replay healthy.csv healthy.csv", "healthy.csv"),
         ("replay BUNDLE BUNDLE --report out", "plant.fwb"),
-        ("replay BUNDLE .", "."),
+        ("replay BUNDLE missing.csv", "missing.csv"),
         ("hil BUNDLE healthy.csv --speed fast", "--speed"),
         ("hil BUNDLE healthy.csv --target external", "--port"),
         ("simulate zeppelin -o out", "zeppelin"),

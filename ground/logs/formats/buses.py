@@ -1,6 +1,5 @@
 """CAN captures, decoded by a DBC, and MDF4 files of either signals or frames."""
 
-import logging
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -20,8 +19,6 @@ def read_capture(path: Path, dbc: str | None) -> Iterator[Stream]:
         raise InputError(
             f"{path}: a CAN capture needs its DBC. Give --dbc, or log_dbc in the spec."
         )
-    # It warns of messages that share a name, which here simply share their channels.
-    logging.getLogger("cantools").setLevel(logging.ERROR)
     database: Any = cantools.database.load_string(dbc, "dbc", strict=False)
     messages = {(m.frame_id, m.is_extended_frame): m for m in database.messages}
     passed_over: Counter[str] = Counter()

@@ -4,6 +4,7 @@ from ground.monitor.blocks.classifier import ClassifierCheck
 from ground.monitor.blocks.envelope import EnvelopeCheck
 from ground.monitor.blocks.expected import ModelFeature
 from ground.monitor.blocks.forecast import CrossingCheck, ForecastCheck
+from ground.monitor.blocks.formula import FormulaFeature
 from ground.monitor.blocks.frozen import FrozenCheck
 from ground.monitor.blocks.limit import LimitCheck
 from ground.monitor.blocks.matrix import MatrixCheck
@@ -12,6 +13,7 @@ from ground.monitor.blocks.residual import ResidualCheck
 from ground.monitor.blocks.score import ScoreFeature
 from ground.monitor.blocks.spectrum import BandsCheck, SignatureCheck
 from ground.monitor.blocks.subspace import SubspaceCheck
+from ground.monitor.blocks.unwrap import UnwrapFeature
 from ground.monitor.blocks.window import WindowFeature
 from ground.monitor.check import CheckSpec
 from ground.monitor.feature import FeatureSpec
@@ -31,6 +33,8 @@ CHECK_KINDS: dict[str, type[CheckSpec]] = {
     "crossing": CrossingCheck,
 }
 FEATURE_KINDS: dict[str, type[FeatureSpec]] = {
+    "formula": FormulaFeature,
+    "unwrap": UnwrapFeature,
     "mean": WindowFeature,
     "rms": WindowFeature,
     "score": ScoreFeature,

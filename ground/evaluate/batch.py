@@ -1,0 +1,39 @@
+"""Replays and scores many logs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from ground import fleet
+from ground.evaluate.replay import Replayer
+from ground.evaluate.score import Evaluation, LogScore, score_log
+from ground.logs import Label
+from ground.logs.labels import labels_within
+
+
+@dataclass(frozen=True)
+class Batch:
+    """paths: the logs of `evaluation`. errors: a line for each log that couldn't be read."""
+
+    evaluation: Evaluation
+    paths: list[Path]
+    errors: list[str]
+
+
+def score_logs(
+    replayer: Replayer,
+    paths: Sequence[Path],
+    labels: Sequence[Label] = (),
+    settle_s: float = 0,
+    scheduler: str | None = None,
+) -> Batch:
+    work = partial(_score, replayer, labels, settle_s)
+    outcomes = fleet.run_all(work, paths, scheduler, fleet.is_heavy(paths))
+    evaluation = Evaluation(replayer.manifest, [score for _, score in outcomes.done])
+    return Batch(evaluation, [path for path, _ in outcomes.done], outcomes.errors)
+
+
+def _score(replayer: Replayer, labels: Sequence[Label], settle_s: float, path: Path) -> LogScore:
+    replay = replayer.replay_file(path)
+    return score_log(replay, labels_within(path, replay.start, replay.end, labels), settle_s)

@@ -1,0 +1,77 @@
+"""Runs many jobs: on this machine's cores or on a Dask cluster, by the same code."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from ground.extras import require
+from onboard.errors import InputError, one_line
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+# Starting a worker takes about a second, in which one core gets through about this much.
+_WORTH_WORKERS_BYTES = 64 << 20
+_CONNECT_S = 10
+
+
+@dataclass(frozen=True)
+class Outcomes(Generic[Job, Result]):
+    """done: each job that worked, in order, with its result. errors: a line for each other."""
+
+    done: list[tuple[Job, Result]]
+    errors: list[str]
+
+
+def is_heavy(paths: Sequence[Path]) -> bool:
+    return sum(path.stat().st_size for path in paths if path.is_file()) > _WORTH_WORKERS_BYTES
+
+
+def run_all(
+    work: Callable[[Any], Result],
+    jobs: Sequence[Job],
+    scheduler: str | None = None,
+    parallel: bool = True,
+) -> Outcomes[Job, Result]:
+    """Bad input to one job doesn't stop the others. Workers must see the same files."""
+    if scheduler is None and (len(jobs) < 2 or not parallel):
+        results = [_attempt(work, job) for job in jobs]
+    else:
+        import joblib
+
+        # A worker may have another working directory.
+        sent = [job.absolute() if isinstance(job, Path) else job for job in jobs]
+        with _backend(scheduler):
+            results = joblib.Parallel(-1)(joblib.delayed(_attempt)(work, job) for job in sent)
+    pairs = list(zip(jobs, results, strict=True))
+    done = [(job, result) for job, result in pairs if not isinstance(result, InputError)]
+    errors = (str(result) for result in results if isinstance(result, InputError))
+    return Outcomes(done, list(dict.fromkeys(errors)))
+
+
+def _attempt(work: Callable[[Job], Result], job: Job) -> Result | InputError:
+    try:
+        return work(job)
+    except (InputError, OSError) as error:
+        return InputError(one_line(error))
+
+
+@contextmanager
+def _backend(scheduler: str | None) -> Iterator[None]:
+    if scheduler is None:
+        yield
+        return
+    require("fleet", "distributed", "--scheduler")
+    import joblib
+    from distributed import Client
+
+    try:
+        client = Client(scheduler, timeout=_CONNECT_S)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"{scheduler}: no Dask scheduler answers ({error}). Give one as tcp://HOST:PORT."
+        ) from None
+    with client, joblib.parallel_config(backend="dask"):
+        yield

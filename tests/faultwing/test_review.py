@@ -1,0 +1,110 @@
+"""From logs to evidence: inspect, compare, campaigns and fleets."""
+
+import json
+import re
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from ground import fleet
+from ground.evaluate.compare import changes
+from ground.evaluate.replay import Replay, TimedEvent
+from onboard import State
+from tests.support import SPEC, build_bundle, faultwing, plant_columns, write_csv
+
+
+@pytest.fixture
+def logs(tmp_path):
+    (tmp_path / "logs").mkdir()
+    for seed in (1, 2, 3):
+        write_csv(tmp_path / f"logs/{seed}.csv", plant_columns(500, seed))
+    return tmp_path / "logs"
+
+
+def test_inspect_finds_gaps_frozen_spells_and_clock_jumps(tmp_path):
+    columns = plant_columns(900)
+    columns["time"][600:] += 100
+    columns["u"][50:70] = np.nan
+    columns["y"][200:260] = 20
+    log = write_csv(tmp_path / "log.csv", columns)
+    (found,) = faultwing("inspect", log, "--json", "--plot", tmp_path / "p.html").json["logs"]
+    assert found["clock_jumps"] == [[599, 700]]
+    assert [(c["gaps"], c["frozen_s"]) for c in found["channels"].values()] == [
+        (2, 0),
+        (1, 59),
+        (1, 0),
+    ]
+    assert "data:image/png" in (tmp_path / "p.html").read_text()
+
+
+def test_a_bad_log_in_a_folder_is_reported_and_stops_no_other(bundle, logs):
+    (logs / "2.csv").write_text("time,u\n0,1\n")
+    outcome = faultwing("replay", bundle, logs, "--json")
+    assert (outcome.status, outcome.err.count("\n")) == (2, 1)
+    assert [log["log"] for log in json.loads(outcome.out)["logs"]] == ["1.csv", "3.csv"]
+
+
+def test_one_core_all_cores_and_a_cluster_agree(bundle, logs, monkeypatch):
+    alone = faultwing("replay", bundle, logs, "--json").json
+    monkeypatch.setattr(fleet, "_WORTH_WORKERS_BYTES", 0)
+    assert faultwing("replay", bundle, logs, "--json").json == alone
+    cluster = pytest.importorskip("distributed").LocalCluster
+    with cluster(
+        n_workers=2, threads_per_worker=2, host="127.0.0.1", dashboard_address=None
+    ) as local:
+        scheduler = ["--scheduler", local.scheduler_address]
+        assert faultwing("replay", bundle, logs, "--json", *scheduler).json == alone
+        campaign = ["campaign", bundle, logs, "--trials", 3, "--within", 30, "--json"]
+        assert faultwing(*campaign, *scheduler).json == faultwing(*campaign).json
+
+
+def test_alarms_are_paired_as_far_as_they_can_be():
+    def replay(*times):
+        return Replay("log", 0, 999, 1000, [TimedEvent(t, "c", State.FAULT) for t in times], {}, 0)
+
+    found = changes(replay(20, 25, 100, 150, 400), replay(20, 140, 190, 700), within_s=45)
+    assert [change.kind for change in found] == ["same", "moved", "moved", "lost", "gained"]
+    assert changes(replay(), replay(), 45) == []
+
+
+def test_compare_lists_an_alarm_that_is_lost(bundle, faulty_log, tmp_path):
+    spec = "\n".join(line for line in SPEC.splitlines() if not line.startswith("gain"))
+    blind = build_bundle(tmp_path / "blind.fwb", spec, plant_columns(900))
+    found = faultwing("compare", bundle, blind, faulty_log, "--json").json
+    assert ([change["before"]["check"] for change in found["lost"]], found["gained"]) == (
+        ["gain"],
+        [],
+    )
+
+
+def test_a_campaign_finds_a_known_threshold_and_a_blind_spot(logs, tmp_path):
+    spec = """
+    rate_hz = 1
+    channels = { u = {}, y = {}, z = {} }
+    checks.y = { kind = "residual", output = "y", inputs = ["u"], lags_s = [2], threshold = 1.5 }
+    checks.z = { kind = "limit", channel = "z", max = 1e6 }
+    """
+    bundle = build_bundle(tmp_path / "m.fwb", spec, plant_columns(900))
+    found = faultwing("campaign", bundle, logs / "1.csv", "--trials", 2, "--json").json
+    smallest = {(curve["channel"], curve["kind"]): curve["smallest"] for curve in found["curves"]}
+    assert 1.5 < smallest["y", "bias"] <= 3
+    assert 0.5 < smallest["u", "bias"] <= 1
+    assert smallest["z", "dropout"] == 0
+    assert {"channel": "z", "kind": "bias"} in found["blind_spots"]
+    assert "controller" in found["caveat"]
+
+
+def test_the_tutorial_runs_and_its_training_logs_are_no_evidence(tmp_path, monkeypatch):
+    text = (Path(__file__).parents[2] / "docs/tutorial.md").read_text()
+    monkeypatch.chdir(tmp_path)
+    for line in re.findall(r"(?m)^faultwing (.*)", text):
+        command, _, saved = line.partition(" > ")
+        outcome = faultwing(*shlex.split(command))
+        assert outcome.status == 0, (line, outcome.err)
+        Path(saved or "out.txt").write_text(outcome.out)
+    assert "<td>pass</td>" in Path("evidence.html").read_text()
+    assert (
+        "trained on this log" in faultwing("evidence", "valve.fwb", "healthy", "-o", "x.html").err
+    )
