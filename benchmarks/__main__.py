@@ -16,6 +16,7 @@ from benchmarks import (
     pipeline,
     rig,
     runtime,
+    turbofan,
 )
 from benchmarks.harness import Context
 
@@ -25,6 +26,7 @@ SECTIONS = {
     "eps": eps.measure,
     "clusters": clusters.measure,
     "envelope": envelope.measure,
+    "turbofan": turbofan.measure,
     "pipeline": pipeline.measure,
     "runtime": runtime.measure,
     "firmware": firmware.measure,
