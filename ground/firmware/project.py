@@ -12,6 +12,7 @@ import numpy as np
 
 import firmware_stubs
 from ground.export.dbc import identifiers
+from ground.export.manifest import Manifest
 from ground.firmware.boards import BOARDS, MEMORY_BYTES, TEMPLATE, Board
 from onboard.bundle import SELF_TEST_HEADER, Bundle
 from onboard.engine import Engine
@@ -67,11 +68,7 @@ def write_project(
             f"{bundle.path}: its ticks are over {_LONGEST_FREE_PERIOD_S} s apart, which a board's"
             " timer can't span. Leave out --free-running, and send syncs."
         )
-    if bundle.forecasts:
-        raise InputError(
-            f"{bundle.path}: it has an ONNX forecast, which a microcontroller can't run. Set"
-            " distil = true on its forecast and crossing checks, and train it again."
-        )
+    _check_table_only(bundle)
     _check_folder(folder)
     engine = Engine(bundle.table)
     opcodes = {op.opcode for op in engine.table.ops[0 : engine.table.header.ops.count]}
@@ -84,6 +81,16 @@ def write_project(
         if name not in _USERS_FILES or not (folder / name).exists():
             write_whole(folder / name, text.encode())
     return project
+
+
+def _check_table_only(bundle: Bundle) -> None:
+    if bundle.forecasts:
+        checks = Manifest.of(bundle).checks
+        names = [c.name for c in checks if c.model and c.model.kind == "ONNX forecast"]
+        raise InputError(
+            f"{bundle.path}: a microcontroller can't run the ONNX forecast of {', '.join(names)}."
+            " Set distil = true there, and train it again."
+        )
 
 
 def _check_folder(folder: Path) -> None:

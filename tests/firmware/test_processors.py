@@ -1,5 +1,6 @@
 """Every operation and example on every processor: the same bits, and never over the bound."""
 
+import re
 import struct
 import subprocess
 import tomllib
@@ -25,7 +26,8 @@ from tests.support import faultwing
 EXAMPLES = [
     path
     for path in sorted(Path(__file__).parents[2].glob("examples/*/*.toml"))
-    if "channels" in tomllib.loads(path.read_text())  # the others are the rig's scenarios
+    if "channels" in tomllib.loads(path.read_text())  # not a scenario for the rig
+    and ".onnx" not in path.read_text()
 ]
 SPECIMEN_TICKS, LOG_TICKS = 4000, 5000
 RECORDED = {"uav": "alfa/2018*.csv"}
@@ -75,8 +77,9 @@ def test_an_operation(name, images, aarch64):
     check_everywhere(specimen(name).content, rows, images, aarch64, counted_ticks=100)
 
 
-def training_logs(example, folder, request):
-    """The logs, with labels.csv beside them."""
+def training_logs(spec, folder, request):
+    """The logs, with labels.csv beside them. The plant is the folder's, unless a comment says."""
+    example = [*re.findall(r"faultwing simulate (\w+)", spec.read_text()), spec.parent.name][0]
     if example in PLANTS:
         faultwing("simulate", example, "--fault", "all", "-o", folder)
         return sorted(set(folder.glob("*.csv")) - {folder / "labels.csv"})
@@ -86,7 +89,7 @@ def training_logs(example, folder, request):
 
 @pytest.mark.parametrize("spec", EXAMPLES, ids=name_of)
 def test_an_example(spec, images, aarch64, tmp_path, request):
-    logs = training_logs(spec.parent.name, tmp_path, request)
+    logs = training_logs(spec, tmp_path, request)
     labels = logs[0].with_name("labels.csv")
     trained = faultwing("train", spec, *logs, "--labels", labels, "-o", tmp_path / "m.fwb")
     assert trained.status == 0, trained.err
