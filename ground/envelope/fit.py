@@ -11,13 +11,15 @@ import polars as pl
 
 from ground.arrays import Floats
 from ground.envelope.aircraft import COEFFICIENTS, TERMS, Aircraft, terms
-from onboard.errors import InputError
+from ground.logs.sheet import Sheet, read_sheet
+from onboard.errors import InputError, closest
 
 COLUMNS = (
     *("alpha_deg", "beta_deg", "p_hat", "q_hat", "r_hat"),
     *("aileron_deg", "elevator_deg", "rudder_deg"),
 )
 WHOLE = ""  # the name of the undamaged aircraft's table
+_LARGEST = 1e6
 _TO_RADIANS = np.array([np.pi / 180 if name.endswith("deg") else 1 for name in COLUMNS])
 
 
@@ -30,27 +32,28 @@ class Table:
 
 
 def read_tables(path: Path) -> dict[str, Table]:
-    """By damage case, from a CSV file."""
-    try:
-        sheet = pl.read_csv(path.read_bytes(), infer_schema=False)
-        sheet = sheet.rename(str.strip).select(pl.all().str.strip_chars())
-        if unknown := sorted(set(sheet.columns) - {*COLUMNS, *COEFFICIENTS, "damage"}):
-            raise InputError(
-                f'{path}: no use for "{unknown[0]}". See docs/aircraft.md for columns.'
-            )
-        variables = [pl.col(c) if c in sheet.columns else pl.lit(0).alias(c) for c in COLUMNS]
-        values = sheet.select(*variables, *COEFFICIENTS).cast(pl.Float64, strict=False).to_numpy()
-    except pl.exceptions.PolarsError as error:
-        problem = str(error).splitlines()[0]
-        raise InputError(f"{path}: {problem}. Give a CSV table of the six coefficients.") from None
-    if len(bad := np.argwhere(~(np.abs(values) < 1e6))):
-        column = [*COLUMNS, *COEFFICIENTS][bad[0, 1]]
-        raise InputError(f"{path}: row {bad[0, 0] + 2}: {column} is not a usable number. Give one.")
-    names = sheet.get_column("damage", default=pl.Series([WHOLE] * len(sheet), dtype=pl.String))
-    cases = names.fill_null(WHOLE).to_numpy()
+    """By damage case. A column that isn't known is refused: it may be a variable, misspelt."""
+    sheet, known = read_sheet(path), (*COLUMNS, *COEFFICIENTS, "damage")
+    columns = sheet.cells.columns
+    for name in sorted(set(columns) - set(known)):
+        raise InputError(f'{path}: no use for column "{name}". {closest(name, known)}.')
+    for name in sorted(set(COEFFICIENTS) - set(columns)):
+        raise InputError(f'{path}: no column "{name}". Give all six coefficients.')
+    values = np.column_stack([_numbers(sheet, name) for name in known[:-1]])
+    unnamed = pl.Series([WHOLE] * len(values), dtype=pl.String)
+    cases = sheet.cells.get_column("damage", default=unnamed).fill_null(WHOLE).to_numpy()
     if WHOLE not in cases:
         raise InputError(f"{path}: no rows for the undamaged aircraft. Add them.")
     return {name: Table(*np.hsplit(values[cases == name], [8])) for name in dict.fromkeys(cases)}
+
+
+def _numbers(sheet: Sheet, column: str) -> Floats:
+    if column not in sheet.cells.columns:
+        return np.zeros(len(sheet.cells))
+    values = sheet.numbers(column)[0].cast(pl.Float64).to_numpy()
+    for row in np.flatnonzero(~(np.abs(values) < _LARGEST)):
+        raise InputError(f"{sheet.place(row)}: {column} is not a usable number. Give one.")
+    return values
 
 
 def fit_table(table: Table) -> tuple[Floats, Floats]:

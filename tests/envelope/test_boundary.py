@@ -60,3 +60,10 @@ def test_a_sweep_resumes_and_mends_a_damaged_part(tmp_path, monkeypatch):
     assert [path.stat().st_ino for path in kept] == stamps
     heavier = PLANE.model_copy(update={"weight_lb": 70.0})
     assert np.nanmin(sweep.sweep(heavier, 32, 0, tmp_path).edges[:, SLOW]) > 60
+
+
+def test_an_aircraft_needs_no_damage_cases():
+    plain = PLANE.model_copy(update={"damage": {}})
+    cases = Space.of(plain).draw(8, np.random.default_rng(0))
+    edges = find_envelopes(PLANE, np.pad(cases, [(0, 0), (0, 6)])).edges
+    np.testing.assert_allclose(find_envelopes(plain, cases).edges, edges, atol=1e-3)
