@@ -31,7 +31,7 @@ _CRITICAL_RATIO = (
     [0.94, 0.87, 0.84, 0.79, 0.75, 0.725, 0.685],
 )
 _SPANS = {"CV": 100.0, "P1": 4.0, "P2": 4.0, "T": 200.0, "X": 100.0, "F": 40.0}
-_NOISE_OF_SPAN = 0.0015
+NOISE = {name: 0.0015 * span for name, span in _SPANS.items()}
 _AREA_M2, _SPRING_N_M, _SUPPLY_PA = 0.029, 60_892.0, 600e3
 
 # A drawn fault is of a size that the signals can show. "all" leaves out those that have none.
@@ -45,7 +45,8 @@ FAULTS = {
     "f7": Fault("evaporation", 0.5, 0.25),
     "f8": Fault("twisted rod", 0.5, 0.25, in_all=False),
     "f9": Fault("housing air leak", 0.75, 0.2),
-    "f10": Fault("diaphragm perforation", 0.5, 0.25),
+    # From about 0.7 the air can no longer shut the valve, and the signals are those of f16.
+    "f10": Fault("diaphragm perforation", 0.5, 0.1),
     "f11": Fault("weak spring", 0.75),  # the benchmark has it only in its large size
     "f12": Fault("electro-pneumatic transducer", 0.5, 0.25),
     "f13": Fault("rod position sensor", 0.5, 0.25),
@@ -231,7 +232,7 @@ def _simulate(excite: Excitation, batch: Batch) -> Iterator[Run]:
         "F": flow,
     }
     for k in range(len(batch.rngs)):
-        run = batch.run(k, time, {n: (true[n][:, k], _NOISE_OF_SPAN * _SPANS[n]) for n in true})
+        run = batch.run(k, time, {n: (true[n][:, k], NOISE[n]) for n in true})
         within = {name: run.channels[name].clip(0, span).round(4) for name, span in _SPANS.items()}
         yield replace(run, channels=within)
 

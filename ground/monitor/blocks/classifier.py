@@ -13,7 +13,7 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from ground.arrays import Floats
+from ground.arrays import Floats, thin
 from ground.export import ops, signal_ops
 from ground.export.lower import lowerings
 from ground.export.manifest import ModelInfo
@@ -47,6 +47,8 @@ class _Classifier(Draft):
     """named: for each group, its signature, or a mark beyond the reach of its examples."""
 
     named: Sequence[tuple[Group, Signal]] = ()
+    symptoms: Sequence[Signal] = ()
+    signatures: Sequence[Signal] = ()
 
 
 class ClassifierCheck(CheckSpec):
@@ -140,6 +142,8 @@ class ClassifierCheck(CheckSpec):
             model_info=info,
             notes=[*absent, *_look_alikes(model, examples)],
             named=named,
+            symptoms=inputs,
+            signatures=raw,
         )
 
     def arm(self, bench: Bench, draft: Draft, thresholds: Mapping[str, float]) -> Armed:
@@ -222,15 +226,27 @@ def _lower(bench: Bench, model: Model, inputs: Sequence[Signal]) -> list[Signal]
     return ops.curve(bench.program, outputs, model.signatures, span, step_bits, _SIGNATURE)
 
 
+def _both_ways(
+    bench: Bench, model: Model, inputs: Sequence[Signal], signatures: Sequence[Signal], most: int
+) -> tuple[Floats, Floats]:
+    labelled = bench.labelled()
+    values = labelled.read([*inputs, *signatures], thin(np.arange(labelled.data.rows), most))
+    x, fixed = np.hsplit(values[~np.isnan(values).any(axis=1)], [len(inputs)])
+    return fixed, model.signatures(model.predict(x))
+
+
+def compare_signatures(bench: Bench, draft: Draft) -> tuple[Floats, Floats]:
+    """The core's signatures and the float model's, (ticks, faults), over all the faulty logs."""
+    assert isinstance(draft, _Classifier)
+    assert isinstance(draft.model, Model)
+    return _both_ways(bench, draft.model, draft.symptoms, draft.signatures, 1 << 30)
+
+
 def _fixed_point_error(
     bench: Bench, model: Model, inputs: Sequence[Signal], signatures: Sequence[Signal]
 ) -> float:
-    """The largest gap between the core's signatures and the float model's, on the faulty logs."""
-    labelled = bench.labelled()
-    rows = np.unique(np.linspace(0, labelled.data.rows - 1, _CHECKED_ROWS).astype(int))
-    values = labelled.read([*inputs, *signatures], rows)
-    x, fixed = np.hsplit(values[~np.isnan(values).any(axis=1)], [len(inputs)])
-    error = float(np.abs(model.signatures(model.predict(x)) - fixed).max())
+    fixed, floating = _both_ways(bench, model, inputs, signatures, _CHECKED_ROWS)
+    error = float(np.abs(fixed - floating).max())
     if error > _TOLERANCE:
         raise BlockError(
             f"in fixed point a signature is off by {quantity(error, digits=2)}, and {_TOLERANCE}"
