@@ -38,7 +38,7 @@ def train(
     studies: Annotated[
         bool, typer.Option("--studies", help="Vary the pretraining, and the filling of gaps.")
     ] = False,
-    steps: Annotated[int, typer.Option(min=1, help="Batches for each network.")] = Recipe.steps,
+    steps: Annotated[int | None, typer.Option(min=1, help="Batches for each network.")] = None,
     members: Annotated[int, typer.Option(min=1, max=32, help="Networks.")] = Recipe.members,
     mask: Annotated[
         float, typer.Option(min=0.1, max=0.9, help="The share of patches masked.")

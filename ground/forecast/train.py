@@ -48,6 +48,7 @@ class Trainer:
     ) -> None:
         self.task, self.recipe, self.all = task, recipe, Windows(task, flights)
         self.training, self.validation = (Windows(task, part) for part in split(flights))
+        self._pretraining_steps, self._steps = recipe.schedule(len(self.training.rows))
         self._pretrained = recipe.pretrained and transfer.read_encoders(recipe.pretrained)
         settings = repr((task, recipe, self.all.first_rows.tolist())).encode()
         settings += recipe.pretrained.read_bytes() if recipe.pretrained else b""
@@ -85,7 +86,7 @@ class Trainer:
             def loss(rows: Ints) -> Tensor:
                 return autoencoder(network.view(self._scaling, model.tensor(windows.past(rows))))
 
-            rows, steps = share_of(windows.rows, share), self.recipe.pretraining_steps
+            rows, steps = share_of(windows.rows, share), self._pretraining_steps
             self.fitter.fit(Stage(f"Pretraining {name}", autoencoder, loss, rows, steps))
         return model, self.fine_tune(name, model, windows, stop)
 
@@ -101,7 +102,7 @@ class Trainer:
         def loss(rows: Ints) -> Tensor:
             return model.loss(model.tensor(windows.past(rows)), model.tensor(windows.future(rows)))
 
-        stage = Stage(f"Training {name}", model, loss, windows.rows, self.recipe.steps, stop=stop)
+        stage = Stage(f"Training {name}", model, loss, windows.rows, self._steps, stop=stop)
         if windows is self.training:
             stage = replace(stage, review=lambda: self._review(model))
         return self.fitter.fit(stage)

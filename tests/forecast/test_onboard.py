@@ -4,6 +4,8 @@ import json
 import os
 import signal
 import zipfile
+from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -17,6 +19,7 @@ from onboard import Monitor, State, read_bundle
 from onboard._core import lib
 from onboard.errors import InputError
 from onboard.forecast import Source, Window
+from onboard.loop import FreeRunningLoop
 from tests.forecast.graphs import HISTORY, straight_line
 from tests.support import alarms_of, as_log, build_bundle, events_of, faultwing, write_csv
 
@@ -104,6 +107,17 @@ def test_a_monitor_gives_the_events_of_replay(hosted):
     assert [(e.tick, str(e.state)) for e in events] == events_of(hosted, columns)
 
 
+def test_the_free_running_loop_supplies_its_forecasts(hosted):
+    monitor, columns, now, events = Monitor(hosted), runaway(), [0.0], []
+    port = SimpleNamespace(send=lambda frame: None, flush=lambda: None)
+    loop = FreeRunningLoop(monitor, port, events.append, lambda: now[0])
+    for now[0], *row in zip(*columns.values(), strict=True):
+        for channel, bits in enumerate(np.float32(row).view(np.uint32).tolist()):
+            lib.fw_put(monitor.engine.monitor, channel, bits)
+        loop.advance()
+    assert [(e.tick, str(e.state)) for e in events] == events_of(hosted, columns)
+
+
 @pytest.mark.parametrize("mishap", [signal.SIGKILL, signal.SIGSTOP])
 def test_a_dead_or_late_worker_leaves_its_checks_stale_and_is_restarted(hosted, mishap):
     monitor, columns = Monitor(hosted), swings(100)
@@ -122,6 +136,15 @@ def test_a_dead_or_late_worker_leaves_its_checks_stale_and_is_restarted(hosted, 
     assert monitor.state is State.OK
     del monitor
     assert worker.process.wait(60) is not None
+
+
+def test_a_worker_that_cannot_start_leaves_the_other_checks_running(hosted, capfd):
+    bundle = read_bundle(hosted)
+    monitor = Monitor(replace(bundle, graphs=dict.fromkeys(bundle.graphs, b"junk")))
+    for _ in range(20):
+        monitor.step([0.0, 0.0])
+    assert monitor.states == {"travel": "ok", "soon": "stale", "course": "stale"}
+    assert "its checks stay stale" in capfd.readouterr().err
 
 
 def test_a_distilled_check_needs_no_worker_and_only_it_becomes_firmware(hosted, tmp_path):

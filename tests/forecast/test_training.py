@@ -104,7 +104,7 @@ def test_a_run_that_is_stopped_resumes_to_the_same_weights(tmp_path, monkeypatch
     with pytest.raises(KeyboardInterrupt):
         trainer(checkpoints=tmp_path, progress=stop_once).train()
     resumed = trainer(checkpoints=tmp_path, progress=stop_once).train()
-    assert len(steps) == len(set(steps)) == QUICK.steps + QUICK.pretraining_steps
+    assert len(steps) == len(set(steps)) == 2 + 10
     assert torch.equal(weights(resumed), weights(trainer().train()))
     other = trainer(replace(QUICK, seed=1), checkpoints=tmp_path).train()
     assert not torch.equal(weights(resumed), weights(other))
