@@ -51,7 +51,7 @@ def _numbers(sheet: Sheet, column: str) -> Floats:
     if column not in sheet.cells.columns:
         return np.zeros(len(sheet.cells))
     values = sheet.numbers(column)[0].cast(pl.Float64).to_numpy()
-    for row in np.flatnonzero(~(np.abs(values) < _LARGEST)):
+    for row in np.flatnonzero(~(np.abs(values) < _LARGEST)).tolist():
         raise InputError(f"{sheet.place(row)}: {column} is not a usable number. Give one.")
     return values
 
