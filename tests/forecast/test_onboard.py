@@ -150,7 +150,7 @@ def test_a_worker_that_cannot_start_leaves_the_other_checks_running(hosted, capf
 def test_a_distilled_check_needs_no_worker_and_only_it_becomes_firmware(hosted, tmp_path):
     refusal = faultwing("firmware", hosted, "-o", tmp_path / "project")
     assert refusal.status == 2
-    assert "distil = true" in refusal.err
+    assert "forecast of soon, course. Set distil = true" in refusal.err
     path = build_bundle(tmp_path / "small.fwb", spec(tmp_path, ", distil = true"), swings(600))
     replayer = Replayer(path)
     assert (replayer.bundle.forecasts, replayer.bundle.graphs) == ((), {})
