@@ -12,11 +12,13 @@ from benchmarks import (
     damadics,
     envelope,
     eps,
+    faults,
     firmware,
     pipeline,
     rig,
     runtime,
     turbofan,
+    valve,
 )
 from benchmarks.harness import Context
 
@@ -24,6 +26,8 @@ SECTIONS = {
     "damadics": damadics.measure,
     "adapt": adapt.measure,
     "eps": eps.measure,
+    "valve": valve.measure,
+    "faults": faults.measure,
     "clusters": clusters.measure,
     "envelope": envelope.measure,
     "turbofan": turbofan.measure,

@@ -69,6 +69,7 @@ class Bench:
         self.program = Program()
         self.learned: dict[Signal, Learned] = {}
         self.supplies: dict[Input, Supply] = {}
+        self.notes: dict[Signal, str] = {}  # on features, for the checks that use them
         self._checks = checks or {}
         self._drafts: dict[str, Draft] = {}
         self._terms: dict[Term, Signal] = {}

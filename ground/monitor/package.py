@@ -114,6 +114,7 @@ def _trace(table: Table, signal: Signal) -> Trace:
 
 def _check_info(trained: Trained, table: Table, name: str, armed: Armed) -> CheckInfo:
     draft, bench = armed.draft, trained.bench
+    upstream = bench.program.sources_of([armed.verdict.state])
     thresholds = [
         Threshold(
             name=statistic.name,
@@ -136,7 +137,7 @@ def _check_info(trained: Trained, table: Table, name: str, armed: Armed) -> Chec
         thresholds=thresholds,
         measured=_trace(table, bench.signal(draft.channel)),
         expected=_trace(table, draft.expected) if draft.expected else None,
-        notes=list(draft.notes),
+        notes=[*draft.notes, *(n for s, n in bench.notes.items() if s.source in upstream)],
         regions=list(draft.regions),
         model=draft.model_info and draft.model_info.model_copy(),
     )

@@ -13,6 +13,7 @@ from ground.export.manifest import ModelInfo
 from ground.export.program import Signal
 from ground.models import Anfis, Linear, Mlp, Regressor
 from ground.models.premises import Shape
+from ground.models.pruning import PrunedMlp
 from ground.monitor.bench import Bench, Term
 from ground.monitor.healthy import FOLDS
 from ground.monitor.modes import Watched
@@ -43,12 +44,14 @@ class ModelChoice:
     max_rules: int
     hidden: Sequence[int]
     margin: float | None
+    prune: bool = False
 
     def estimator(self, terms: Sequence[Term], seed: int) -> Regressor:
         if self.kind == "linear":
             return Linear()
         if self.kind == "mlp":
-            return Mlp(tuple(self.hidden), max_iterations=100, random_state=seed)
+            network = PrunedMlp if self.prune else Mlp
+            return network(tuple(self.hidden), max_iterations=100, random_state=seed)
         counts = self._counts(terms)
         return Anfis(counts, self.shape, max_rules=self.max_rules, random_state=seed)
 
@@ -230,5 +233,5 @@ def _in_words(
     if isinstance(model, Linear):
         layer = model.in_own_units()
         return [formula(output, channels[output].unit, layer.bias[0], layer.weights[:, 0], names)]
-    sizes = "-".join(map(str, [len(terms), *model.hidden, 1]))
+    sizes = "-".join(map(str, [len(terms), *(len(layer.bias) for layer in model.layers_)]))
     return [f"{output} = a {sizes} tanh network of {', '.join(names)}"]

@@ -6,6 +6,7 @@ from ground.monitor.blocks.expected import ModelFeature
 from ground.monitor.blocks.forecast import CrossingCheck, ForecastCheck
 from ground.monitor.blocks.formula import FormulaFeature
 from ground.monitor.blocks.frozen import FrozenCheck
+from ground.monitor.blocks.imported import ImportedFeature
 from ground.monitor.blocks.limit import LimitCheck
 from ground.monitor.blocks.matrix import MatrixCheck
 from ground.monitor.blocks.poles import PolesCheck
@@ -40,4 +41,5 @@ FEATURE_KINDS: dict[str, type[FeatureSpec]] = {
     "score": ScoreFeature,
     "expected": ModelFeature,
     "residual": ModelFeature,
+    "imported": ImportedFeature,
 }

@@ -24,7 +24,7 @@ from ground.monitor.schema import Seconds
 from ground.monitor.search import find_terms
 
 _STEPS_OF_FLOOR = 1.5  # a reading that flickers by one step is no fault
-_STATIC_KEYS = {"lags_s", "means_s", "horizon_s"}
+_STATIC_KEYS = {"lags_s", "means_s", "horizon_s", "prune"}
 _DYNAMIC_KEYS = {"orders", "free_run", "states", "training"}
 
 Times = Annotated[list[Seconds], Field(max_length=256)]
@@ -43,6 +43,7 @@ class ResidualCheck(ResidualTests):
     shape: Literal["bell", "gaussian"] = "bell"
     max_rules: Count = 16
     hidden: Annotated[list[Count], Field(min_length=1)] = Field(default=[6, 3])
+    prune: bool = False
     orders: OrderSpec = OrderSpec()
     free_run: bool | None = None
     states: Annotated[int, Field(ge=1, le=MOST_STATES)] = 4
@@ -151,7 +152,7 @@ class ResidualCheck(ResidualTests):
 
     def _choice(self, kind: ModelKind) -> ModelChoice:
         return ModelChoice(
-            kind, self.memberships, self.shape, self.max_rules, self.hidden, self.margin
+            kind, self.memberships, self.shape, self.max_rules, self.hidden, self.margin, self.prune
         )
 
     def _terms(self, bench: Bench) -> list[Term]:

@@ -1,0 +1,1 @@
+"""Readers for models that were made elsewhere."""

@@ -1,0 +1,95 @@
+"""The output of a model that was made elsewhere: a dense ONNX graph, or a Sugeno .fis file."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from ground.arrays import Floats
+from ground.export import ops
+from ground.export.lower import lowerings
+from ground.export.program import Format, Signal
+from ground.imports.dense import MAX_UNITS, DenseNetwork, read_dense
+from ground.imports.fis import read_fis
+from ground.models import Anfis
+from ground.monitor.bench import Bench
+from ground.monitor.check import CheckSpec
+from ground.monitor.feature import FeatureSpec
+from ground.monitor.healthy import Channel
+from ground.monitor.quantise import trusted_ranges
+from ground.monitor.schema import BlockError, Positive
+from ground.words import quantity
+
+MAX_FILE_BYTES = 4 << 20
+_ROWS, _RANGE_TOLERANCE = 5000, 1e-3
+
+
+class ImportedFeature(FeatureSpec):
+    file: str
+    inputs: Annotated[list[str], Field(min_length=1, max_length=MAX_UNITS)]
+    output: Annotated[int, Field(ge=1)] = 1
+    unit: str = ""
+    margin: Annotated[float, Field(ge=0)] = 0.25
+    tolerance: Positive | None = None
+
+    def bound(self, checks: Mapping[str, CheckSpec], folder: Path) -> "ImportedFeature":
+        return self.model_copy(update={"file": str(folder / self.file)})
+
+    def channels_used(self) -> list[str]:
+        return self.inputs
+
+    @cached_property
+    def _model(self) -> DenseNetwork | Anfis:
+        path = Path(self.file)
+        try:
+            if path.stat().st_size > MAX_FILE_BYTES:
+                raise ValueError(f"over {MAX_FILE_BYTES >> 20} MiB. Use a smaller model")
+            read = read_fis if path.suffix.lower() == ".fis" else read_dense
+            return read(path, len(self.inputs))
+        except OSError as error:
+            raise BlockError(f"{path}: {error.strerror}. Give a path from the spec") from None
+        except ValueError as error:
+            raise BlockError(f"{path}: {error}") from None
+
+    def describe(self, name: str, known: Mapping[str, Channel], rate_hz: float) -> Channel:
+        sources = [known[source] for source in self.inputs]
+        anywhere = np.random.default_rng(0).uniform(-1, 1, (_ROWS, len(sources)))
+        y = self._model.predict(anywhere * [c.swing for c in sources] + [c.centre for c in sources])
+        if self.output > y.shape[1]:
+            raise BlockError(f"output is {self.output}, and {self.file} has {y.shape[1]}")
+        centre, swing = _span(y[:, self.output - 1])
+        slowest = max(sources, key=lambda channel: channel.memory_ticks)
+        return replace(
+            slowest, name=name, unit=self.unit, feature=self, centre=centre, swing=swing, step=0
+        )
+
+    def build(self, bench: Bench) -> Signal:
+        inputs, rows = [bench.signal(name) for name in self.inputs], bench.fit_rows(_ROWS)
+        x = bench.read(inputs, rows)
+        defined = ~np.isnan(x).any(axis=1)
+        if not defined.any():
+            raise BlockError("no healthy tick has all its inputs at once. Give longer logs")
+        y = self._model.predict(x[defined])
+        signal = self._lower(bench, inputs, x[defined], y)[self.output - 1]
+        wanted = y[:, self.output - 1]
+        error = float(np.abs(bench.read([signal], rows[defined])[:, 0] - wanted).max())
+        off, allowed = quantity(error, self.unit, 2), self.tolerance
+        if error > (allowed or _RANGE_TOLERANCE * (np.ptp(wanted) or 1)):
+            raise BlockError(f"in fixed point it is off by {off}. Raise tolerance to accept that")
+        guarded = ops.guard(bench.program, signal, trusted_ranges(inputs, x[defined], self.margin))
+        bench.notes[guarded] = f"{Path(self.file).name}: fixed-point error at most {off}."
+        return guarded
+
+    def _lower(self, bench: Bench, inputs: list[Signal], x: Floats, y: Floats) -> list[Signal]:
+        formats = [Format.spanning(*_span(column)) for column in y.T]
+        if isinstance(self._model, DenseNetwork):
+            return self._model.lower(bench.program, inputs, x, formats)
+        return lowerings(self._model, np.ptp(x, axis=0))[0](bench.program, inputs, formats)
+
+
+def _span(values: Floats) -> tuple[float, float]:
+    return float(values.min() + values.max()) / 2, float(np.ptp(values)) / 2
