@@ -27,3 +27,11 @@ def correlated(rows: int, channels: int, memory: float, seed: int) -> Floats:
     states = lfilter([np.sqrt(1 - memory**2)], [1, -memory], pushes, axis=0)[2000:]
     noise = plant.uniform(0.1, 0.5, channels) * rng.normal(size=(rows, channels))
     return np.asarray(states @ plant.normal(size=(6, channels)) / np.sqrt(6) + noise)
+
+
+def saturating(rows: int, seed: int) -> tuple[Floats, Floats, Floats]:
+    """A second-order plant behind an actuator that saturates. Gives u, y and the true y."""
+    rng = np.random.default_rng(seed)
+    u = np.repeat(rng.uniform(-2, 2, rows // 8 + 1), 8)[:rows]
+    true = lfilter([0, 0.3], [1, -1.2, 0.5], np.tanh(1.5 * u))
+    return u, true + rng.normal(0, 0.02, rows), true

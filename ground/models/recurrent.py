@@ -16,7 +16,7 @@ Training: TypeAlias = Literal["ekf", "bptt"]
 MOST_STATES = 16
 _PASSES = {"ekf": 10, "bptt": 300}
 _RUN_IN, _STRAND_ROWS, _STRANDS_A_BATCH = 30, 60, 16
-_LEARNING_RATE, _LARGEST_SLOPE = 0.02, 1.0
+_LEARNING_RATE, _LARGEST_SLOPE = 0.05, 1.0
 _FIRST_VARIANCE, _WANDER, _LEAST_NOISE = 0.01, 1e-6, 1e-6
 
 

@@ -5,7 +5,7 @@ The rest is tested filtered, for steps, and by CUSUM, for small lasting shifts. 
 a wide threshold of its own, so a slow fault is caught in the end.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Annotated, Self
 
 import numpy as np
@@ -18,7 +18,7 @@ from ground.monitor.bench import Bench
 from ground.monitor.check import Statistic
 from ground.monitor.modes import Anchored, ModalCheck, Watched, gated
 from ground.monitor.schema import Positive, Seconds
-from ground.monitor.spread import LEAST_SPREADS, OperatingPoint
+from ground.monitor.spread import in_spreads
 from ground.words import quantity
 
 FILTER_SAMPLES, DRIFT_SAMPLES, _WARM_UP_SAMPLES, _AR_MEMORY_SAMPLES = 2, 300, 5, 50
@@ -78,8 +78,7 @@ class ResidualTests(ModalCheck):
             tests.append(Statistic("predicted", self._predicted(bench, raw, floor), unit, floor))
         if self.adaptive:
             level = gated(bench, residual.expected, residual.output.signal)
-            point = OperatingPoint.of(bench, level, residual.inputs, sample)
-            tests = [_adapted(bench, point, test) for test in tests]
+            tests = in_spreads(bench, tests, level, residual.inputs, sample)
         if self.cusum is True or (self.cusum is None and not is_plain):
             total = ops.cusum(program, change, _SLACK_SPREADS * spread, bench.rate_hz)
             least = _LEAST_SUM_SPREADS * spread * sample / bench.rate_hz
@@ -122,11 +121,6 @@ class ResidualTests(ModalCheck):
             bench.program, tame, self.ar_order, sample, noise, memory / sample
         )
         return signal_ops.settle(bench.program, predicted, memory)
-
-
-def _adapted(bench: Bench, point: OperatingPoint, test: Statistic) -> Statistic:
-    scaled = point.in_spreads(bench, test.signal, test.floor)
-    return replace(test, signal=scaled, unit="spreads", floor=LEAST_SPREADS)
 
 
 def _unproven_level(bench: Bench, output: Signal, baseline: Signal, drift: int) -> float:

@@ -9,12 +9,16 @@ from typing import Any
 
 from ground.logs import TimeFormat
 from ground.monitor.blocks.residual import spec_times
+from ground.monitor.detectors import DRIFT_SAMPLES
+from ground.monitor.peers import Peers
 from ground.monitor.search import Relation
 from ground.monitor.spec import DEFAULT_FALSE_ALARMS_PER_HOUR
 from ground.monitor.suggest import Proposal
 from ground.words import duration
 
 _NAMES_LISTED = 30
+_PEER_MEANS, _PEER_STEPS = (4, 16), (2, 8, 24)  # in samples
+_LEVEL_SAMPLES = 24
 
 
 def spec_text(proposal: Proposal, time_format: TimeFormat, log_dbc: str | None = None) -> str:
@@ -39,19 +43,24 @@ def spec_text(proposal: Proposal, time_format: TimeFormat, log_dbc: str | None =
     ]
     for column in proposal.channels:
         if column.lively:
-            table = {"kind": "frozen", "channel": column.name}
+            table: dict[str, Any] = {"kind": "frozen", "channel": column.name}
             lines.append(_pair(names.take(f"{column.name}_frozen"), table))
+    lines += _peer_checks(proposal, names)
     for relation in proposal.relations:
         note = (
             f"{_list(relation.inputs)} explain{'s' * (len(relation.inputs) == 1)}"
             f" {min(relation.explained, 0.999):.1%} of the variation in {relation.output}."
         )
-        lines += _residual(names.take(relation.output), note, relation, 0, data.rate_hz, "auto")
+        table = _residual(relation, 0, data.rate_hz, "auto")
+        if not set(relation.inputs).isdisjoint(proposal.peers.channels):
+            table |= _mode(proposal.peers)
+        lines += _check(names.take(relation.output), note, table)
     for forecast in proposal.forecasts:
         relation = forecast.relation
         note = f"Catches {relation.output} moving in a way that its own past doesn't foretell."
-        name = names.take(f"{relation.output}_jump")
-        lines += _residual(name, note, relation, forecast.horizon, data.rate_hz, "linear")
+        table = _residual(relation, forecast.horizon, data.rate_hz, "linear")
+        lines += _check(names.take(f"{relation.output}_jump"), note, table)
+    lines += _pattern_checks(proposal, names)
     return "\n".join(lines) + "\n"
 
 
@@ -87,17 +96,66 @@ def _left_out(proposal: Proposal) -> Iterator[str]:
         yield from _comment(f"Left out, {reason}: {_list(names, _NAMES_LISTED)}.")
 
 
-def _residual(
-    name: str, note: str, relation: Relation, horizon: int, rate_hz: float, model: str
-) -> list[str]:
+def _peer_checks(proposal: Proposal, names: _CheckNames) -> Iterator[str]:
+    peers, data = proposal.peers, proposal.data
+    for output in peers.channels:
+        sample_s = data.channels[output].period / data.rate_hz
+        table = {
+            "kind": "residual",
+            "output": output,
+            "inputs": [name for name in peers.channels if name != output],
+            "lags_s": [0],
+            "means_s": [_seconds(n * sample_s) for n in _PEER_MEANS],
+            "model": "linear",
+            "steps_s": [_seconds(n * sample_s) for n in _PEER_STEPS],
+            "adaptive": True,
+            "cusum": False,
+        }
+        note = f"Compares {output} with the other units, allowing for how each is running."
+        yield from _check(names.take(output), note, table | _mode(peers))
+
+
+def _pattern_checks(proposal: Proposal, names: _CheckNames) -> Iterator[str]:
+    """Levels wander in health, so they are tested only where no other check would see a drift."""
+    data = proposal.data
+    related = {name for r in proposal.relations for name in (r.output, *r.inputs)}
+    watched = related | {forecast.relation.output for forecast in proposal.forecasts}
+    for group in proposal.groups:
+        table = {"kind": "subspace", "channels": group}
+        sample_s = max(data.channels[name].period for name in group) / data.rate_hz
+        note = "Catches channels breaking their usual pattern, however many share the change."
+        quick = table | {"drift_s": _seconds(DRIFT_SAMPLES * sample_s)}
+        yield from _check(names.take("pattern"), note, quick)
+        if (
+            not watched.issuperset(group)
+            and data.typical_length > 20 * _LEVEL_SAMPLES * sample_s * data.rate_hz
+        ):
+            slow = table | {"filter_s": _seconds(_LEVEL_SAMPLES * sample_s)}
+            yield from _check(names.take("levels"), "The same, for small or slow changes.", slow)
+
+
+def _mode(peers: Peers) -> dict[str, Any]:
+    when = {name: {"min": least} for name, least in peers.running.items()}
+    return {"when": when, "hold_off_s": peers.hold_off_s} if when else {}
+
+
+def _residual(relation: Relation, horizon: int, rate_hz: float, model: str) -> dict[str, Any]:
     table: dict[str, Any] = {"kind": "residual", "output": relation.output}
     table["inputs"] = relation.inputs
     if relation.terms and horizon:
-        table["horizon_s"] = float(f"{horizon / rate_hz:.6g}")
+        table["horizon_s"] = _seconds(horizon / rate_hz)
     table |= {key: v for key, v in spec_times(relation.terms, horizon, rate_hz).items() if v}
     if relation.terms:
         table["model"] = model
+    return table
+
+
+def _check(name: str, note: str, table: dict[str, Any]) -> list[str]:
     return ["", *_comment(note), f"[checks.{_key(name)}]", *(_pair(*kv) for kv in table.items())]
+
+
+def _seconds(value: float) -> float:
+    return float(f"{value:.6g}")
 
 
 def _list(names: list[str], most: int = _NAMES_LISTED) -> str:
@@ -124,6 +182,6 @@ def _value(value: Any) -> str:
         return f"{{ {', '.join(_pair(*item) for item in value.items())} }}"
     if isinstance(value, list):
         return f"[{', '.join(map(_value, value))}]"
-    if isinstance(value, str):
+    if isinstance(value, str | bool):
         return json.dumps(value, ensure_ascii=False).replace("\x7f", r"\u007f")
     return f"{value:.12g}"

@@ -1,5 +1,6 @@
 """Proposes a monitor for healthy logs: what `faultwing init` does."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,6 +9,7 @@ import numpy as np
 from ground.logs import Label, Log
 from ground.models.base import one_thread
 from ground.monitor.healthy import HealthyData, gather_healthy
+from ground.monitor.peers import Peers, find_peers
 from ground.monitor.schema import ChannelSpec
 from ground.monitor.search import Relation, find_terms, screen
 from ground.monitor.survey import Column, survey
@@ -22,6 +24,7 @@ _HORIZON_SAMPLES = 8
 # Such a model also follows a slow fault, so it must halve the error to beat the plain level.
 _WORTH_FOLLOWING = 0.75
 _FASTEST_RATE_HZ = 1000
+_SMALLEST_GROUP, _LARGEST_GROUP, _SAMPLES_PER_CHANNEL, _LEAST_COVERAGE = 3, 128, 8, 0.9
 
 
 @dataclass(frozen=True)
@@ -34,16 +37,21 @@ class Forecast:
 
 @dataclass(frozen=True)
 class Proposal:
+    """groups: channels to be watched together, each by a subspace check."""
+
     data: HealthyData
     columns: list[Column]
     relations: list[Relation]
     forecasts: list[Forecast]
+    peers: Peers
+    groups: list[list[str]]
 
     @property
     def channels(self) -> list[Column]:
         """The columns that some check uses."""
         models = [*self.relations, *(forecast.relation for forecast in self.forecasts)]
         used = {name for model in models for name in (model.output, *model.inputs)}
+        used.update(self.peers.channels, *self.groups)
         return [column for column in self.columns if column.name in used]
 
 
@@ -70,11 +78,27 @@ def suggest(
     specs = {column.name: ChannelSpec(unit=column.unit) for column in usable}
     data = gather_healthy(logs, specs, rate_hz or _tick_rate(usable), labels)
     with one_thread():
-        relations = _relations(data, outputs, max_checks)
-        roots = _roots(data, outputs, relations)[
-            : max(max_checks - len(relations), max_checks // 4)
-        ]
-        return Proposal(data, columns, relations, [_forecast(data, name) for name in roots])
+        peers = find_peers(data, outputs)
+        rest = [name for name in outputs if name not in peers.channels]
+        relations = _relations(data, rest, max_checks) if rest else []
+        roots = _roots(data, rest, relations)[: max(max_checks - len(relations), max_checks // 4)]
+        forecasts = [_forecast(data, name) for name in roots]
+        return Proposal(data, columns, relations, forecasts, peers, _groups(data, rest))
+
+
+def _groups(data: HealthyData, outputs: list[str]) -> list[list[str]]:
+    """A check is blind while any of its channels is, so those with many gaps stay out."""
+    steady = [
+        name
+        for name in outputs
+        if len(data.samples(name)) * data.channels[name].period > _LEAST_COVERAGE * data.rows
+    ]
+    slowest = max((data.channels[name].period for name in steady), default=1)
+    largest = min(_LARGEST_GROUP, data.rows // slowest // _SAMPLES_PER_CHANNEL)
+    if min(largest, len(steady)) < _SMALLEST_GROUP:
+        return []
+    count = math.ceil(len(steady) / largest)
+    return [steady[len(steady) * k // count : len(steady) * (k + 1) // count] for k in range(count)]
 
 
 def _tick_rate(columns: Sequence[Column]) -> float:

@@ -56,6 +56,8 @@ def _study(logs: Sequence[Log], name: str, insist: bool) -> Column:
         return Column(name, "constant, or nearly")
     if not insist and _is_clock_like(changes):
         return Column(name, "clock-like")
+    if not insist and _wraps(np.concatenate(series), changes):
+        return Column(name, "an angle that wraps")
     repeats = np.diff(np.flatnonzero(np.concatenate([[True], steps != 0, [True]])))
     discrete = len(np.unique(np.concatenate(series))) < _FEWEST_LEVELS
     often = len(changes) > _LIVELY_SHARE * len(steps) and repeats.max() <= _LONGEST_LIVELY_REPEAT
@@ -66,6 +68,13 @@ def _study(logs: Sequence[Log], name: str, insist: bool) -> Column:
         discrete=discrete and not often,
         lively=bool(often),
     )
+
+
+def _wraps(values: np.ndarray, changes: np.ndarray) -> bool:
+    """It spans one turn, in degrees or radians, and jumps from one end to the other."""
+    span = float(np.ptp(values))
+    is_a_turn = any(0.97 < span / turn < 1.001 for turn in (360, 2 * np.pi))
+    return is_a_turn and bool(np.abs(changes).max() > 0.95 * span)
 
 
 def _is_clock_like(changes: np.ndarray) -> bool:

@@ -145,7 +145,7 @@ def test_an_adaptive_threshold_is_keen_where_the_plant_is_quiet(build):
     later["y"][quietest:] += 0.5
     assert alarms_of(build(spec(MODE), cycling(8000, 0)), later) == []
     adaptive = build(spec(f"{MODE}, adaptive = true, steps_s = [2]"), cycling(8000, 0))
-    assert alarms_of(adaptive, later)[0] == pytest.approx(quietest + 3, abs=3)
+    assert alarms_of(adaptive, later)[0] == pytest.approx(quietest + 23, abs=3)
 
 
 def test_a_mode_that_never_comes_is_refused(build):

@@ -5,6 +5,7 @@ import pytest
 from scipy.signal import lfilter
 from sklearn.base import clone
 
+from benchmarks.signals import saturating
 from ground.models import Armax, Narmax, Recurrent, Tap
 from ground.models.armax import Orders
 from ground.models.dynamic import Series
@@ -16,14 +17,6 @@ A, B, C = [1, -1.5, 0.7], [0, 0, 0, 1, 0.5], [1, -1, 0.2]  # Astrom's system, wi
 def astrom(rows=5000, seed=0, noise=C):
     u, e = np.random.default_rng(seed).normal(size=(2, rows))
     return 3 + u, 100 + lfilter(B, A, u) + 0.5 * lfilter(noise, A, e)
-
-
-def saturating(rows, seed, noise=0.02):
-    """A second-order plant behind an actuator that saturates. Gives u, y and the true y."""
-    rng = np.random.default_rng(seed)
-    u = np.repeat(rng.uniform(-2, 2, rows // 8 + 1), 8)[:rows]
-    true = lfilter([0, 0.3], [1, -1.2, 0.5], np.tanh(1.5 * u))
-    return u, true + rng.normal(0, noise, rows), true
 
 
 def rms(errors):

@@ -4,6 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.signal import lfilter
 
+from benchmarks.harness import trained
+from benchmarks.wide import compare
 from ground.logs import TimeFormat
 from ground.monitor.spec import parse_spec
 from ground.monitor.spec_text import spec_text
@@ -75,3 +77,39 @@ def test_any_column_name_survives_the_spec(name):
 def test_a_log_with_nothing_to_watch_is_refused():
     with pytest.raises(InputError, match="no channel varies"):
         proposed({"time": np.arange(500), "a": np.ones(500)})
+
+
+def engines(rows, seed):
+    """Four engines that start one by one, with a speed and a temperature that lags it."""
+    rng, time = np.random.default_rng(seed), np.arange(rows)
+    throttle = lfilter([0.1], [1, -0.9], np.repeat(rng.uniform(0, 40, rows // 100), 100))
+    columns = {"time": time}
+    for k in range(1, 5):
+        speed = np.clip((time - 30 * k) / 20, 0, 1) * (55 + throttle)
+        heat = lfilter([0.3], [1, -0.7], (6 + k / 10) * speed)
+        flare = rng.uniform(0, 300) * np.exp(-(((time - 30 * k - 20) / 10) ** 2))
+        columns[f"N_{k}"] = speed + rng.normal(0, 0.1, rows)
+        columns[f"T_{k}"] = 20 + heat + flare + rng.normal(0, 1, rows)
+    return columns
+
+
+def test_like_units_are_compared_once_they_run_and_the_odd_one_is_named(tmp_path):
+    logs = [as_log(engines(2500, seed), f"{seed}.csv") for seed in range(3)]
+    text = spec_text(suggest(logs), TimeFormat())
+    assert all(20 < wanted.min < 55 for wanted in parse_spec(text).checks["T_3"].when.values())
+    later = engines(2500, 9)
+    later["T_3"][2000:] *= 1.03
+    first = trained(text, logs, (), tmp_path).replay(as_log(later)).alarms[0]
+    assert (first.check, first.time) == ("T_3", pytest.approx(2025, abs=8))
+
+
+def test_an_angle_that_wraps_is_left_out():
+    columns = plant_columns(2000)
+    columns["heading"] = (columns["u"] * 40) % 360
+    assert "an angle that wraps: heading." in proposed(columns)
+
+
+def test_on_a_wide_log_the_default_finds_as_much_as_tuned_pca(tmp_path):
+    found = compare(36, 0.9, 24, tmp_path)
+    assert found.false_alarms <= 1
+    assert found.ours >= found.pca > 0.5
