@@ -41,9 +41,7 @@ def find_peers(data: HealthyData, names: Sequence[str]) -> Peers:
         if (likeness := _likeness(_held(data, family))) > _ALIKE:
             by_units[len(family)].append((likeness, family))
     ranked = sorted(max(by_units.values(), key=len, default=[]), reverse=True)
-    families = (
-        [family for _, family in ranked[: _MOST_CHANNELS // len(ranked[0][1])]] if ranked else []
-    )
+    families = [f for k, (_, f) in enumerate(ranked, 1) if k * len(f) <= _MOST_CHANNELS]
     families.sort(key=lambda family: names.index(family[0]))
     hold_off_s = min(_HOLD_OFF_S, _MOST_HOLD_OFF * data.typical_length / data.rate_hz)
     return Peers(families, _running(data, families), float(f"{hold_off_s:.2g}"))

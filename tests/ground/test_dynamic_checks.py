@@ -11,7 +11,7 @@ from ground.export.recursion import lower_recursion
 from ground.models import Armax, Narmax, Recurrent
 from ground.monitor.spec import parse_spec
 from onboard import InputError
-from tests.support import alarms_of, build_bundle, events_of, run_counts
+from tests.support import alarms_of, build_bundle, events_of, faultwing, run_counts, write_csv
 
 
 def spec(body, inputs='["u"]'):
@@ -169,3 +169,13 @@ def test_a_mode_that_never_comes_is_refused(build):
 def test_keys_that_make_no_sense_are_refused(body, message):
     with pytest.raises(InputError, match=message):
         parse_spec(spec(body))
+
+
+def test_train_says_how_good_the_model_is_and_plots_it(tmp_path):
+    (tmp_path / "m.toml").write_text(spec('model = "arx"').replace("checks.it", 'checks."<it>"'))
+    log, report = write_csv(tmp_path / "log.csv", resonant(2000)), tmp_path / "r.html"
+    run = faultwing("train", tmp_path / "m.toml", log, "-o", tmp_path / "m.fwb", "--report", report)
+    assert "residual: white" in run.out
+    page = report.read_text()
+    assert "&lt;it&gt;" in page
+    assert page.count("data:image/png") == 1

@@ -6,6 +6,7 @@ from scipy.signal import lfilter
 from sklearn.decomposition import PCA
 
 from benchmarks.signals import HEALTHY_DAMPING, correlated, strain
+from ground.evaluate.replay import Replayer
 from ground.export import bands
 from ground.export.program import Program
 from ground.monitor.bench import Bench
@@ -60,6 +61,7 @@ def test_a_subspace_holds_a_bias_that_stays_within_the_channels_range(build, key
     later[2000:3000, 5] += 2.5
     (raised, _), (cleared, _) = events_of(monitor, wide(later))[1:]
     assert (raised, cleared) == (pytest.approx(2005, abs=5), pytest.approx(3030, abs=15))
+    assert Replayer(monitor).replay(as_log(wide(later))).diagnoses[0][1].candidates[0] == "c5"
 
 
 @pytest.mark.parametrize("spacing", [1, 2])

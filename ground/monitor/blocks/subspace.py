@@ -1,6 +1,7 @@
 """Many channels must keep to the subspace that they span when healthy: PCA monitoring."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Annotated, Self
 
 import numpy as np
@@ -10,16 +11,24 @@ from ground.arrays import Floats
 from ground.export import ops, signal_ops
 from ground.export.program import Format, Signal
 from ground.monitor.bench import Bench
-from ground.monitor.check import Draft, Statistic
+from ground.monitor.check import Armed, Draft, Statistic
 from ground.monitor.modes import Anchored, ModalCheck, gated, read_complete
 from ground.monitor.schema import Seconds
 from ground.words import counted
+from onboard._core import lib
+from onboard.diagnosis import Answer
 
 MAX_VARIABLES = 256
 _FILTER_SAMPLES, _ROWS_PER_VARIABLE = 2, 4
 _KEPT_VARIANCE, _OUTLIER_SHARE, _LEAST_EXCESS = 0.9, 0.01, 3
 _LEAST_SPREAD_OF_SWING = 1e-4
-_SCORE = Format(2.0**-12)
+_SCORE, _BLAME = Format(2.0**-12), Format(2.0**-3)
+_LEAST_BLAME, _MOST_BLAME = 4, 256
+
+
+@dataclass(frozen=True)
+class _Draft(Draft):
+    contributions: Sequence[Signal] = ()
 
 
 class SubspaceCheck(ModalCheck):
@@ -44,7 +53,7 @@ class SubspaceCheck(ModalCheck):
         return [*self.channels, *self.when]
 
     def suspects(self) -> list[str]:
-        """A distance doesn't say which channel moved."""
+        """None in advance: it ranks the channels itself."""
         return []
 
     def settled(self, bench: Bench) -> "SubspaceCheck":
@@ -60,7 +69,7 @@ class SubspaceCheck(ModalCheck):
         formats = [_SCORE] * len(variables)
         scores = ops.affine(bench.program, variables, whiten, -centre @ whiten, formats)
         share = variances[: self.components].sum() / variances.sum()
-        return Draft(
+        return _Draft(
             f"{len(self.channels)} channels keep to {counted(self.components, 'component')},"
             f" with {min(share, 0.999):.1%} of their variance",
             self.channels[0],
@@ -69,6 +78,27 @@ class SubspaceCheck(ModalCheck):
                 _excess(bench, "T", scores[: self.components], ()),
             ],
             notes=self.mode_notes(bench),
+            contributions=self._contributions(bench, scores, whiten),
+        )
+
+    def arm(self, bench: Bench, draft: Draft, thresholds: Mapping[str, float]) -> Armed:
+        assert isinstance(draft, _Draft)
+        armed, fault = super().arm(bench, draft, thresholds), lib.FW_STATE_FAULT
+        answers = [
+            (Answer(name), ops.guard(bench.program, size, [(armed.verdict.state, fault, fault)]))
+            for name, size in zip(self.channels, draft.contributions, strict=True)
+        ]
+        return replace(armed, answers=answers)
+
+    def _contributions(self, bench: Bench, scores: list[Signal], whiten: Floats) -> list[Signal]:
+        """For each channel, the spreads of distance that a bias in it alone would explain, beyond
+        a few. They are kept small, so that a residual check's suspects rank higher."""
+        directions, count = whiten[:: len(self.lags_s)], len(self.channels)
+        weights = directions.T / np.linalg.norm(directions, axis=1)
+        signed = ops.affine(bench.program, scores, weights, np.zeros(count), [_BLAME] * count)
+        span = (-_MOST_BLAME, _MOST_BLAME)
+        return ops.curve(
+            bench.program, signed, lambda x: np.abs(x) - _LEAST_BLAME, span, 11, _BLAME
         )
 
     def _variables(self, bench: Bench) -> tuple[list[Signal], list[Signal]]:
