@@ -16,7 +16,7 @@ from ground.export import ops, signal_ops
 from ground.export.program import Signal
 from ground.monitor.bench import Bench
 from ground.monitor.check import Statistic
-from ground.monitor.modes import Anchored, ModalCheck, Watched, gated
+from ground.monitor.modes import ModalCheck, Watched, gated
 from ground.monitor.schema import Positive, Seconds
 from ground.monitor.spread import in_spreads
 from ground.words import quantity
@@ -47,6 +47,7 @@ class ResidualTests(ModalCheck):
     steps_s: Annotated[list[Annotated[Seconds, Field(gt=0)]], Field(max_length=4)] = Field(
         default=[]
     )
+    min_threshold: Annotated[float, Field(ge=0)] = 0
     adaptive: bool = False
     ar_order: Annotated[int, Field(ge=0, le=signal_ops.MAX_KALMAN_ORDER)] = 0
     ar_memory_s: Seconds | None = None
@@ -58,7 +59,8 @@ class ResidualTests(ModalCheck):
         return self
 
     def statistics(self, bench: Bench, residual: Residual) -> list[Statistic]:
-        program, sample, floor = bench.program, self.sample_ticks(bench), residual.floor
+        program, sample = bench.program, self.sample_ticks(bench)
+        floor = max(residual.floor, self.min_threshold)
         unit = bench.data.channels[residual.output.name].unit
         # A threshold that the user sets is the whole test, unless they ask for the others too.
         is_plain = self.threshold is not None
@@ -103,12 +105,15 @@ class ResidualTests(ModalCheck):
     def _step(
         self, bench: Bench, residual: Signal, seconds: float, unit: str, floor: float
     ) -> Statistic:
-        """The residual over this time, against its level just before."""
+        """The residual over this time, against its level just before.
+
+        That level runs on through a fault: caught in a transient, it would hold the alarm for good.
+        """
         ticks = max(1, bench.ticks(seconds))
         level = ops.lowpass(bench.program, residual, _STEP_BASELINES * ticks, warm_up=ticks)
         jump = ops.lowpass(bench.program, ops.difference(bench.program, residual, level), ticks)
         name = f"step in {quantity(seconds, 's', 12)}"
-        return Anchored(name, jump, unit, _STEP_RESPONSE * floor, levels=[level])
+        return Statistic(name, jump, unit, _STEP_RESPONSE * floor)
 
     def _predicted(self, bench: Bench, residual: Signal, floor: float) -> Signal:
         """White noise foretells nothing, so this is near zero until the residual takes a shape."""

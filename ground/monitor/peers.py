@@ -15,6 +15,7 @@ _FEWEST_UNITS, _MOST_CHANNELS, _ALIKE, _ROWS = 3, 24, 0.8, 20_000
 # Of a measurement's median: under the first it is at rest, and over the second it is running.
 _AT_REST, _RUNNING = 0.1, 0.3
 _MOST_REST, _IDLE_QUANTILE, _BELOW_IDLE = 0.3, 0.05, 0.85
+_TOLERANCE = 0.03  # of the idling level
 _HOLD_OFF_S, _MOST_HOLD_OFF = 120, 0.05  # the latter of a typical log
 
 
@@ -23,11 +24,13 @@ class Peers:
     """families: for each measurement, its channel on every unit.
 
     running: the least value of some channels while their units run, if the logs show them at rest.
+    tolerances: by channel, a difference from the other units that is too small to call a fault.
     """
 
     families: list[list[str]]
     running: dict[str, float]
     hold_off_s: float
+    tolerances: dict[str, float]
 
     @property
     def channels(self) -> list[str]:
@@ -44,7 +47,11 @@ def find_peers(data: HealthyData, names: Sequence[str]) -> Peers:
     families = [f for k, (_, f) in enumerate(ranked, 1) if k * len(f) <= _MOST_CHANNELS]
     families.sort(key=lambda family: names.index(family[0]))
     hold_off_s = min(_HOLD_OFF_S, _MOST_HOLD_OFF * data.typical_length / data.rate_hz)
-    return Peers(families, _running(data, families), float(f"{hold_off_s:.2g}"))
+    tolerances: dict[str, float] = {}
+    for family in families:
+        tolerance = _TOLERANCE * _idle(np.abs(_held(data, family)))
+        tolerances |= dict.fromkeys(family, float(f"{tolerance:.2g}"))
+    return Peers(families, _running(data, families), float(f"{hold_off_s:.2g}"), tolerances)
 
 
 def _numbered_families(names: Sequence[str]) -> list[list[str]]:
@@ -76,6 +83,11 @@ def _likeness(values: Floats) -> float:
     return float(np.corrcoef(rankdata(values, axis=0).T).min()) if varies else 0.0
 
 
+def _idle(values: Floats) -> float:
+    """The lowest usual level of running units."""
+    return float(np.quantile(values[values >= _RUNNING * np.median(values)], _IDLE_QUANTILE))
+
+
 def _running(data: HealthyData, families: list[list[str]]) -> dict[str, float]:
     """Just below idle, on the measurement that idles highest, as an engine's core speed does."""
     best, conditions = 0.0, {}
@@ -84,7 +96,7 @@ def _running(data: HealthyData, families: list[list[str]]) -> dict[str, float]:
         slowest, usual = values.min(axis=1), float(np.median(values))
         rest = np.mean(slowest < _AT_REST * usual)
         if usual > 0 and 0 < rest < _MOST_REST and slowest.min() > -_AT_REST * usual:
-            idle = float(np.quantile(slowest[slowest > _RUNNING * usual], _IDLE_QUANTILE))
+            idle = _idle(values)
             if _BELOW_IDLE * idle / usual > max(best, _RUNNING):
                 best = _BELOW_IDLE * idle / usual
                 conditions = dict.fromkeys(family, float(f"{_BELOW_IDLE * idle:.3g}"))

@@ -18,7 +18,7 @@ from ground.words import duration
 
 _NAMES_LISTED = 30
 _PEER_MEANS, _PEER_STEPS = (4, 16), (2, 8, 24)  # in samples
-_LEVEL_SAMPLES = 24
+_WIDE, _LEVEL_SAMPLES, _LONG_SAMPLES = 10, 24, 480
 
 
 def spec_text(proposal: Proposal, time_format: TimeFormat, log_dbc: str | None = None) -> str:
@@ -109,6 +109,7 @@ def _peer_checks(proposal: Proposal, names: _CheckNames) -> Iterator[str]:
             "model": "linear",
             "steps_s": [_seconds(n * sample_s) for n in _PEER_STEPS],
             "adaptive": True,
+            "min_threshold": peers.tolerances[output],
             "cusum": False,
         }
         note = f"Compares {output} with the other units, allowing for how each is running."
@@ -116,20 +117,15 @@ def _peer_checks(proposal: Proposal, names: _CheckNames) -> Iterator[str]:
 
 
 def _pattern_checks(proposal: Proposal, names: _CheckNames) -> Iterator[str]:
-    """Levels wander in health, so they are tested only where no other check would see a drift."""
+    """Levels wander in health, so they are tested only where many channels pin each other down."""
     data = proposal.data
-    related = {name for r in proposal.relations for name in (r.output, *r.inputs)}
-    watched = related | {forecast.relation.output for forecast in proposal.forecasts}
     for group in proposal.groups:
         table = {"kind": "subspace", "channels": group}
         sample_s = max(data.channels[name].period for name in group) / data.rate_hz
         note = "Catches channels breaking their usual pattern, however many share the change."
         quick = table | {"drift_s": _seconds(DRIFT_SAMPLES * sample_s)}
         yield from _check(names.take("pattern"), note, quick)
-        if (
-            not watched.issuperset(group)
-            and data.typical_length > 20 * _LEVEL_SAMPLES * sample_s * data.rate_hz
-        ):
+        if len(group) >= _WIDE and data.typical_length / data.rate_hz > _LONG_SAMPLES * sample_s:
             slow = table | {"filter_s": _seconds(_LEVEL_SAMPLES * sample_s)}
             yield from _check(names.take("levels"), "The same, for small or slow changes.", slow)
 

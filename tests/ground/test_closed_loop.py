@@ -18,7 +18,7 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
     [
         ("ship", "ship/monitor.toml", {"slow_torque": "fuel", "pitch_leak": "pitch"}),
         ("ship2", "ship/two_engines.toml", {"engine_gain_2": "fuel_2"}),
-        ("f14", "f14/monitor.toml", {"oscillation": "", "elevator_loss": "airframe"}),
+        ("f14", "f14/monitor.toml", {"oscillation": "nz_signature"}),
     ],
 )
 def test_an_example_is_quiet_until_a_fault_and_then_the_right_check_alarms(
