@@ -87,7 +87,8 @@ class Trial:
             after = values.reshape(len(runs), -1, values.shape[1])
             return after[:, round(self.onset_s * self.rate_hz) :]
 
-        failing = (sizes(self.faulty) > _thresholds(sizes(self.healthy).max(axis=1))).any(axis=2)
+        limits = _thresholds(sizes(self.healthy).max(axis=1))
+        failing = np.asarray((sizes(self.faulty) > limits).any(axis=2))
         return np.where(failing.any(axis=1), failing.argmax(axis=1) / self.rate_hz, np.inf)
 
 

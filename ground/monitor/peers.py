@@ -43,7 +43,8 @@ def find_peers(data: HealthyData, names: Sequence[str]) -> Peers:
     for family in _numbered_families(names):
         if (likeness := _likeness(_held(data, family))) > _ALIKE:
             by_units[len(family)].append((likeness, family))
-    ranked = sorted(max(by_units.values(), key=len, default=[]), reverse=True)
+    commonest = max(by_units, key=lambda units: len(by_units[units]), default=0)
+    ranked = sorted(by_units[commonest], reverse=True)
     families = [f for k, (_, f) in enumerate(ranked, 1) if k * len(f) <= _MOST_CHANNELS]
     families.sort(key=lambda family: names.index(family[0]))
     hold_off_s = min(_HOLD_OFF_S, _MOST_HOLD_OFF * data.typical_length / data.rate_hz)

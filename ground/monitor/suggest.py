@@ -6,8 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ground.arrays import thin
 from ground.logs import Label, Log
 from ground.models.base import one_thread
+from ground.monitor.bench import Bench
 from ground.monitor.healthy import HealthyData, gather_healthy
 from ground.monitor.peers import Peers, find_peers
 from ground.monitor.schema import ChannelSpec
@@ -24,7 +26,8 @@ _HORIZON_SAMPLES = 8
 # Such a model also follows a slow fault, so it must halve the error to beat the plain level.
 _WORTH_FOLLOWING = 0.75
 _FASTEST_RATE_HZ = 1000
-_SMALLEST_GROUP, _LARGEST_GROUP, _SAMPLES_PER_CHANNEL, _LEAST_COVERAGE = 3, 128, 8, 0.9
+_SMALLEST_GROUP, _LARGEST_GROUP, _SAMPLES_PER_CHANNEL = 3, 128, 16
+_GAP_ROWS, _MOST_BLIND, _SHORTEST = 5000, 0.1, 40
 
 
 @dataclass(frozen=True)
@@ -88,14 +91,16 @@ def suggest(
 
 def _groups(data: HealthyData, outputs: list[str]) -> list[list[str]]:
     """A check is blind while any of its channels is, so those with many gaps stay out."""
-    steady = [
-        name
-        for name in outputs
-        if len(data.samples(name)) * data.channels[name].period > _LEAST_COVERAGE * data.rows
-    ]
+    if len(outputs) < _SMALLEST_GROUP:
+        return []
+    bench, rows = Bench(data), thin(np.arange(data.rows), _GAP_ROWS)
+    gaps = np.isnan(bench.read([bench.signal(name) for name in outputs], rows))
+    order = np.argsort(gaps.sum(axis=0), kind="stable")
+    blind = np.logical_or.accumulate(gaps[:, order], axis=1).mean(axis=0)
+    steady = [outputs[k] for k in sorted(order[blind <= _MOST_BLIND])]
     slowest = max((data.channels[name].period for name in steady), default=1)
     largest = min(_LARGEST_GROUP, data.rows // slowest // _SAMPLES_PER_CHANNEL)
-    if min(largest, len(steady)) < _SMALLEST_GROUP:
+    if min(largest, len(steady)) < _SMALLEST_GROUP or data.typical_length < _SHORTEST * slowest:
         return []
     count = math.ceil(len(steady) / largest)
     return [steady[len(steady) * k // count : len(steady) * (k + 1) // count] for k in range(count)]
