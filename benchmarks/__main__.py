@@ -17,6 +17,7 @@ from benchmarks import (
     pipeline,
     rig,
     runtime,
+    scale,
     turbofan,
     valve,
 )
@@ -32,6 +33,7 @@ SECTIONS = {
     "envelope": envelope.measure,
     "turbofan": turbofan.measure,
     "pipeline": pipeline.measure,
+    "scale": scale.measure,
     "runtime": runtime.measure,
     "firmware": firmware.measure,
     "rig": rig.measure,

@@ -9,6 +9,7 @@ from ground.arrays import Floats
 from ground.logs.log import Log
 
 _GAP_INTERVALS, _JUMP_INTERVALS, _JUMPS_LISTED = 2.5, 10, 20
+_SAME_INTERVAL, _USUAL_SHARE = 0.02, 0.8
 _FROZEN_SAMPLES, _FROZEN_RATIO = 20, 10
 
 
@@ -43,8 +44,12 @@ class Summary:
 
 
 def sample_rate(intervals: Floats) -> float:
-    """The rate between gaps. A mean, since stamps rounded to a coarse clock mislead a median."""
-    return 1 / float(np.mean(intervals[intervals <= _GAP_INTERVALS * np.median(intervals)]))
+    """The usual interval's rate. Stamps that jitter or come in bursts have no usual interval, and
+    get the mean rate between gaps."""
+    usual = np.abs(intervals / np.median(intervals) - 1) < _SAME_INTERVAL
+    if usual.mean() < _USUAL_SHARE:
+        usual = intervals <= _GAP_INTERVALS * np.quantile(intervals, 0.95)
+    return 1 / float(np.mean(intervals[usual]))
 
 
 def summarise(log: Log) -> Summary:
