@@ -8,8 +8,10 @@ from pathlib import Path
 from benchmarks import (
     adapt,
     anfis,
+    closed_loop,
     clusters,
     damadics,
+    dashlink,
     envelope,
     eps,
     faults,
@@ -20,12 +22,16 @@ from benchmarks import (
     scale,
     turbofan,
     valve,
+    wide,
 )
 from benchmarks.harness import Context
 
 SECTIONS = {
     "damadics": damadics.measure,
     "adapt": adapt.measure,
+    "dashlink": dashlink.measure,
+    "wide": wide.measure,
+    "closed_loop": closed_loop.measure,
     "eps": eps.measure,
     "valve": valve.measure,
     "faults": faults.measure,
