@@ -29,7 +29,10 @@ def measure(context: Context) -> Rows:
     command("train", spec, short, "-o", bundle)
     million = write_log(context.scratch / "million.csv", MILLION, CHANNELS)
     ours, polars = (best_seconds(partial(read, million), 3) for read in (read_log, pl.read_csv))
-    yield f"read 1 million rows of {CHANNELS} channels", f"{ours:.2f} s, {ours / polars:.2f} times polars"
+    yield (
+        f"read 1 million rows of {CHANNELS} channels",
+        f"{ours:.2f} s, {ours / polars:.2f} times polars",
+    )
     for rows, log in [(1, million), (10, _repeated(million, 10, context.scratch / "long.csv"))]:
         yield f"replay {rows} million rows", _replay(bundle, log)
     for count in (20, 200):

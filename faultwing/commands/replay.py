@@ -82,14 +82,15 @@ def _print_scores(evaluation: "Evaluation") -> None:
 
     totals = evaluation.to_json()
     header, isolation = ["log", "fault", "start, s", "delay, s", "first check"], totals["isolation"]
+    diagnoses = evaluation.manifest.diagnoser is not None
     rows = [
         [found.label.log, found.label.fault, f"{found.label.start:.14g}"]
         + ([quantity(found.delay_s or 0), found.alarm.check] if found.alarm else ["missed", ""])
-        + ([str(found.diagnosis or "")] if isolation else [])
+        + ([str(found.diagnosis or "")] if diagnoses else [])
         for found in evaluation.isolations
     ]
     if rows:
-        console.print_table(header + ["diagnosis"] * bool(isolation), rows)
+        console.print_table(header + ["diagnosis"] * diagnoses, rows)
         print()
         console.print_table(
             ["fault", "labels", "detected", "median delay, s", "named"],

@@ -141,6 +141,12 @@ class Evaluation:
     def isolations(self) -> list[Detection]:
         return [detection for log in self.logs for detection in log.isolations]
 
+    @property
+    def names_faults(self) -> bool:
+        """Whether the monitor knows any label's name. One that only names sensors may not."""
+        answers = self.manifest.diagnoser.answers if self.manifest.diagnoser else ()
+        return bool({a.fault for a in answers} & {found.label.fault for found in self.isolations})
+
     def confusion(self) -> dict[str, Counter[str]]:
         """For each labelled fault, how often it was given each name."""
         table: dict[str, Counter[str]] = {}
@@ -157,7 +163,7 @@ class Evaluation:
         for fault in sorted({found.label.fault for found in self.isolations}):
             own = [found for found in self.isolations if found.label.fault == fault]
             named = sum(fault in found.named for found in own)
-            table[fault] = _detected(own) | {"named": named if self.manifest.diagnoser else None}
+            table[fault] = _detected(own) | {"named": named if self.names_faults else None}
         return table
 
     @property
@@ -194,7 +200,7 @@ class Evaluation:
             "precision": totals["detected"] / alarms if alarms else None,
             "recall": totals["detected"] / totals["faults"] if totals["faults"] else None,
             "by_fault": self.by_fault(),
-            "isolation": isolation if self.manifest.diagnoser else None,
+            "isolation": isolation if self.names_faults else None,
             "detections": [
                 {
                     "log": d.label.log,

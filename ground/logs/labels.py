@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from os import PathLike
 from pathlib import Path, PureWindowsPath
 
@@ -39,7 +39,8 @@ def read_labels(source: str | PathLike[str]) -> list[Label]:
     for label in labels:
         if label.end < label.start:
             raise InputError(f"{label.place}: the fault ends before it starts. Swap the times.")
-    return labels
+    # A row given twice is one fault.
+    return list({astuple(label)[:4]: label for label in labels}.values())
 
 
 def labels_of(log: Log, labels: Sequence[Label]) -> list[Label]:

@@ -21,7 +21,7 @@ _FEW_CHANNELS = 40
 _LONGEST_BLOCK, _FEWEST_BLOCKS = 600, 24
 _MOST_CELLS, _MOST_ROWS, _FEWEST_ROWS = 12_000_000, 20_000, 3000
 _TERM_GAIN, _CHANNEL_GAIN, _SCREENING_GAIN = 0.02, 0.1, 0.03
-_LEAST_COVERAGE = 0.8
+_LEAST_COVERAGE, _ROWS_PER_TERM = 0.8, 8
 _EXACT = 1e-9  # of the variance
 
 
@@ -146,7 +146,7 @@ class _Pool:
         whole = self._present[:, [target, *columns]].all(axis=1)
         fit, held = whole & ~self._held, whole & self._held
         enough = whole.sum() >= _LEAST_COVERAGE * self._present[:, target].sum()
-        if not (enough and held.any() and fit.sum() > 4 * len(terms)):
+        if not (enough and held.any() and fit.sum() > _ROWS_PER_TERM * (len(terms) + 1)):
             return np.inf
         x, y = self._values[:, columns], self._values[:, target]
         weights = solve_damped(x[fit].T @ x[fit], x[fit].T @ y[fit], 1e-9) if terms else np.zeros(0)
