@@ -17,7 +17,9 @@ static void product_run(const fw_call_t *call)
     if (call->params[PRODUCT_DIVIDES] == 0) {
         call->y[0] = fw_saturate(fw_round_shift(left * call->x[1], shift));
     } else if (call->x[1] != 0) {
-        call->y[0] = fw_saturate((left * ((int64_t)1 << shift)) / call->x[1]);
+        const uint64_t power = (uint64_t)1 << (uint32_t)shift;
+        const int64_t unit = (int64_t)power;
+        call->y[0] = fw_saturate((left * unit) / call->x[1]);
     } else {
         call->y[0] = FW_MARK_STALE;
     }

@@ -48,6 +48,17 @@ def test_a_ratio_never_divides_by_less_than_its_floor(top, bottom):
     assert found[0, 0] == pytest.approx(np.clip(top / max(bottom, 7), -2048, 2048), abs=4e-6)
 
 
+@pytest.mark.parametrize(("left", "right"), [(2**23, -(2**22)), (-7, 3), (5, 0), (2**24, 1)])
+def test_product_and_quotient(left, right):
+    def both(program, a, b):
+        return [signal_ops.product(program, a, b, divides) for divides in (False, True)]
+
+    product, quotient = values(both, [[left, right]])[0]
+    assert product == pytest.approx(left * right, abs=2**23)
+    exact = np.clip(left / right, -2048, 2048) if right else np.nan
+    assert quotient == pytest.approx(exact, abs=4e-6, nan_ok=True)
+
+
 @given(COUNTS)
 def test_decibels(level):
     found = values(lambda program, x: [signal_ops.decibels(program, x, 1000, 10)], [level])

@@ -126,5 +126,5 @@ def test_users_text_stays_text_in_the_dbc(tmp_path):
     """
     opened = read_bundle(build_bundle(tmp_path / "m.fwb", spec, plant_columns(200)))
     dbc = cantools.database.load_string(opened.member("link.dbc").decode("ascii"))
-    assert len(dbc.messages) == 7
+    assert [m.name for m in dbc.messages if m.frame_id < 0x600] == ["In_a_BO_1_X_8_Y"]
     assert dbc.messages[0].signals[-1].unit.startswith("degC")

@@ -96,7 +96,9 @@ def engines(rows, seed):
 def test_like_units_are_compared_once_they_run_and_the_odd_one_is_named(tmp_path):
     logs = [as_log(engines(2500, seed), f"{seed}.csv") for seed in range(3)]
     text = spec_text(suggest(logs), TimeFormat())
-    assert all(20 < wanted.min < 55 for wanted in parse_spec(text).checks["T_3"].when.values())
+    gates, idle = parse_spec(text).checks["T_3"].when, {"N": 55, "T": 355}
+    assert len(gates) == 4
+    assert all(0.4 < gate.min / idle[name[0]] < 1 for name, gate in gates.items())
     later = engines(2500, 9)
     later["T_3"][2000:] *= 1.03
     first = trained(text, logs, (), tmp_path).replay(as_log(later)).alarms[0]

@@ -97,11 +97,12 @@ def test_the_premise_jacobian_is_the_numerical_one(shape):
 
 def test_the_network_jacobian_is_the_numerical_one():
     sizes, (x, _) = [2, 4, 3, 2], surface(10)
-    weights = mlp._first_weights(sizes, np.random.default_rng(0))
-    layers = mlp._layers(sizes, weights)
-    numerical = approx_fprime(weights, lambda w: mlp._forward(mlp._layers(sizes, w), x.T)[-1][1])
+    weights = mlp.first_weights(sizes, np.random.default_rng(0))
+    layers = mlp.layers_of(sizes, weights)
+    numerical = approx_fprime(weights, lambda w: mlp.forward(mlp.layers_of(sizes, w), x.T)[-1][1])
     assert (
-        pytest.approx(numerical, abs=1e-6) == mlp._jacobian(layers, mlp._forward(layers, x.T), 1).T
+        pytest.approx(numerical, abs=1e-6)
+        == mlp.weight_jacobian(layers, mlp.forward(layers, x.T), 1).T
     )
 
 
