@@ -26,8 +26,10 @@ def write_log(path: Path, rows: int, channels: int) -> Path:
     for group in range(channels // 4):
         source = lfilter([0.3], [1, -0.95], rng.normal(size=rows))
         copies = [source, np.roll(source, 3), np.tanh(source), lfilter([0.2], [1, -0.8], source)]
-        for k, copy in enumerate(copies):
-            columns[f"g{group}c{k}"] = (copy + rng.normal(0, 0.02, rows)).round(4)
+        for name, copy in zip(("source", "lagged", "curved", "smooth"), copies, strict=True):
+            columns[f"{name}_{chr(97 + group // 26)}{chr(97 + group % 26)}"] = (
+                copy + rng.normal(0, 0.02, rows)
+            ).round(4)
     pl.DataFrame(columns).write_csv(path)
     return path
 

@@ -101,10 +101,13 @@ def _read_csv(path: Path, file: BinaryIO, piece_bytes: int, as_text: bool) -> It
     first_line = layout.first_line + 1
     while True:
         length = _whole_lines(file, at, piece_bytes, size, layout.line_end)
+        file.seek(max(at, at + length - HEAD_BYTES))
+        unended = file.read(min(length, HEAD_BYTES)).rpartition(layout.line_end)[2]
         file.seek(at)
-        block = file.read(length)
-        cells = _parse(block, layout)
-        yield _tidy(path, cells, layout, first_line, block.rpartition(layout.line_end)[2])
+        # polars maps a file that it is given whole, which saves copying it.
+        is_whole = at + length >= size and first_line == layout.first_line + 1
+        cells = _parse(path if is_whole else file.read(length), layout)
+        yield _tidy(path, cells, layout, first_line, unended)
         at, first_line = at + length, first_line + cells.height
         if at >= size:
             return
@@ -119,7 +122,7 @@ def _whole_lines(file: BinaryIO, at: int, about: int, size: int, line_end: bytes
     return size - at if beyond < 0 else about + beyond + 1
 
 
-def _parse(block: bytes, layout: Layout) -> pl.DataFrame:
+def _parse(block: bytes | Path, layout: Layout) -> pl.DataFrame:
     """Numbers parse several times faster than text, which is needed only to explain a bad cell."""
     try:
         return _parse_as(block, layout, layout.numeric)
@@ -127,12 +130,14 @@ def _parse(block: bytes, layout: Layout) -> pl.DataFrame:
         return _parse_as(block, layout, frozenset())
 
 
-def _parse_as(block: bytes, layout: Layout, numeric: frozenset[str]) -> pl.DataFrame:
+def _parse_as(block: bytes | Path, layout: Layout, numeric: frozenset[str]) -> pl.DataFrame:
     # One column more than the header has, to catch rows that run over.
     schema = {n: pl.Float64 if n in numeric else pl.String for n in [*layout.names, ""]}
     return pl.read_csv(
         block,
         has_header=False,
+        skip_lines=layout.first_line if isinstance(block, Path) else 0,
+        glob=False,
         schema=schema,
         separator=layout.separator,
         eol_char=layout.line_end.decode(),
