@@ -9,6 +9,7 @@ from ground.logs import Log
 from ground.logs.summary import sample_rate
 
 _FEWEST_CHANGES = 10
+_LEAST_COVERAGE = 0.5  # of the median channel's
 _FEWEST_LEVELS = 8
 _ONE_WAY_SHARE, _ONE_STEP_SHARE = 0.98, 0.7
 _LIVELY_SHARE, _LONGEST_LIVELY_REPEAT = 0.1, 60
@@ -26,6 +27,7 @@ class Column:
     left_out: str | None = None
     unit: str = ""
     rate_hz: float = 0.0
+    covered_s: float = 0.0
     discrete: bool = False
     lively: bool = False
 
@@ -42,7 +44,17 @@ def survey(logs: Sequence[Log], wanted: Sequence[str] | None = None) -> list[Col
             columns.append(Column(name, "not in every log"))
         else:
             columns.append(_study(logs, name, insist=False))
-    return columns
+    return _without_rare(columns)
+
+
+def _without_rare(columns: list[Column]) -> list[Column]:
+    """A channel that is there for only a short while can't be both fitted and held out."""
+    spans = [column.covered_s for column in columns if column.left_out is None]
+    least = _LEAST_COVERAGE * float(np.median(spans)) if spans else 0.0
+    return [
+        Column(c.name, "missing most of the time") if not c.left_out and c.covered_s < least else c
+        for c in columns
+    ]
 
 
 def _study(logs: Sequence[Log], name: str, insist: bool) -> Column:
@@ -65,6 +77,7 @@ def _study(logs: Sequence[Log], name: str, insist: bool) -> Column:
         name,
         unit=logs[0].units.get(name, ""),
         rate_hz=sample_rate(intervals),
+        covered_s=len(intervals) / sample_rate(intervals),
         discrete=discrete and not often,
         lively=bool(often),
     )

@@ -105,6 +105,12 @@ def test_like_units_are_compared_once_they_run_and_the_odd_one_is_named(tmp_path
     assert (first.check, first.time) == ("T_3", pytest.approx(2025, abs=8))
 
 
+def test_a_channel_that_is_there_only_briefly_is_left_out():
+    columns = plant_columns(2000)
+    columns["z"][300:] = np.nan
+    assert "missing most of the time: z." in proposed(columns)
+
+
 def test_an_angle_that_wraps_is_left_out():
     columns = plant_columns(2000)
     columns["heading"] = (columns["u"] * 40) % 360

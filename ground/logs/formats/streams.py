@@ -13,7 +13,7 @@ from ground.arrays import Floats
 from ground.logs.log import Log
 from onboard.errors import InputError
 
-_FEW_SAMPLES, _MARGIN_OF_SPAN = 3, 1.0
+_FEW_SAMPLES, _MARGIN_OF_SPAN = 3, 0.5
 
 
 @dataclass(frozen=True)
