@@ -15,6 +15,7 @@ _FEWEST_UNITS, _MOST_CHANNELS, _ALIKE, _ROWS = 3, 24, 0.8, 20_000
 # Of a measurement's median: under the first it is at rest, and over the second it is running.
 _AT_REST, _RUNNING = 0.1, 0.3
 _MOST_REST, _IDLE_QUANTILE, _BELOW_IDLE = 0.3, 0.05, 0.85
+_FEWEST_SAMPLES = 500  # their checks have many terms, and are slow to warm up
 _TOLERANCE = 0.03  # of the idling level
 _HOLD_OFF_S, _MOST_HOLD_OFF = 120, 0.05  # the latter of a typical log
 
@@ -40,7 +41,8 @@ class Peers:
 def find_peers(data: HealthyData, names: Sequence[str]) -> Peers:
     """Channels whose names differ only in a unit's number, and which move together."""
     by_units = defaultdict(list)
-    for family in _numbered_families(names):
+    long_enough = [n for n in names if data.rows >= _FEWEST_SAMPLES * data.channels[n].period]
+    for family in _numbered_families(long_enough):
         if (likeness := _likeness(_held(data, family))) > _ALIKE:
             by_units[len(family)].append((likeness, family))
     commonest = max(by_units, key=lambda units: len(by_units[units]), default=0)
