@@ -1,8 +1,9 @@
 """Runs many jobs: on this machine's cores or on a Dask cluster, by the same code."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -39,16 +40,24 @@ def run_all(
     if scheduler is None and (len(jobs) < 2 or not parallel):
         results = [_attempt(work, job) for job in jobs]
     else:
-        import joblib
-
         # A worker may have another working directory.
         sent = [job.absolute() if isinstance(job, Path) else job for job in jobs]
-        with _backend(scheduler):
-            results = joblib.Parallel(-1)(joblib.delayed(_attempt)(work, job) for job in sent)
+        results = list(spread(partial(_attempt, work), sent, scheduler))
     pairs = list(zip(jobs, results, strict=True))
     done = [(job, result) for job, result in pairs if not isinstance(result, InputError)]
     errors = (str(result) for result in results if isinstance(result, InputError))
     return Outcomes(done, list(dict.fromkeys(errors)))
+
+
+def spread(
+    work: Callable[[Any], Result], jobs: Iterable[Any], scheduler: str | None, workers: int = -1
+) -> Iterator[Result]:
+    """Each job's result, in order. Local ones come as they are ready, and a cluster's together."""
+    import joblib
+
+    with _backend(scheduler):
+        run = joblib.Parallel(workers, return_as="list" if scheduler else "generator")
+        yield from run(joblib.delayed(work)(job) for job in jobs)
 
 
 def _attempt(work: Callable[[Job], Result], job: Job) -> Result | InputError:

@@ -116,12 +116,15 @@ def sweep(
     cases: CasesOption = CASES,
     seed: SeedOption = 0,
     jobs: JobsOption = None,
+    scheduler: console.SchedulerOption = None,
 ) -> None:
     """Find the envelopes of many failures, for `train`. Run it again to resume."""
     from ground.envelope import sweep as sweeping
 
     with console.progress_bar() as progress:
-        found = sweeping.sweep(_aircraft(aircraft), cases, seed, output, jobs or -1, progress)
+        found = sweeping.sweep(
+            _aircraft(aircraft), cases, seed, output, jobs or -1, progress, scheduler
+        )
     print(f"{cases:,} cases in {output}: {found.empty.sum():,} empty, {found.split.sum():,} split.")
 
 

@@ -4,11 +4,12 @@ import hashlib
 import io
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from joblib import Parallel, delayed
 
+from ground import fleet
 from ground.arrays import Floats, Mask
 from ground.envelope.aircraft import Aircraft
 from ground.envelope.boundary import FAST, Envelopes, find_envelopes
@@ -35,12 +36,13 @@ def sweep(
     folder: Path | None = None,
     jobs: int = 1,
     progress: Progress = lambda *_: None,
+    scheduler: str | None = None,
 ) -> Sweep:
     """The same for any number of jobs. Parts already in the folder are not found again."""
     parts = -(-count // PART_CASES)
-    work = (delayed(_part)(aircraft, seed, number, folder) for number in range(parts))
+    work = partial(_part, aircraft, seed, folder=folder and folder.absolute())
     found = []
-    for rows in Parallel(jobs, return_as="generator")(work):
+    for rows in fleet.spread(work, range(parts), scheduler, jobs):
         found.append(rows)
         progress("Finding envelopes", len(found), parts)
     edges, split, cases = np.hsplit(np.vstack(found)[:count], [FAST.stop, FAST.stop + 1])

@@ -9,9 +9,11 @@ import numpy as np
 import pytest
 
 from ground import fleet
+from ground.envelope.sweep import sweep
 from ground.evaluate.compare import changes
 from ground.evaluate.replay import Replay, TimedEvent
 from onboard import State
+from tests.envelope.test_boundary import PLANE as GTM
 from tests.support import SPEC, build_bundle, faultwing, plant_columns, write_csv
 
 
@@ -56,6 +58,8 @@ def test_one_core_all_cores_and_a_cluster_agree(bundle, logs, monkeypatch):
     ) as local:
         scheduler = ["--scheduler", local.scheduler_address]
         assert faultwing("replay", bundle, logs, "--json", *scheduler).json == alone
+        sweeps = [sweep(GTM, 64, 0, None, scheduler=s) for s in (None, local.scheduler_address)]
+        np.testing.assert_array_equal(sweeps[0].edges, sweeps[1].edges)
         campaign = ["campaign", bundle, logs, "--trials", 3, "--within", 30, "--json"]
         assert faultwing(*campaign, *scheduler).json == faultwing(*campaign).json
 
