@@ -1,40 +1,52 @@
-"""What commands share: arguments, and printing. Only results go to standard output."""
+"""What commands share: options, output files, and printing.
+
+Only results go to standard output.
+"""
 
 import json
 import sys
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any
 
 import typer
 
 from onboard.errors import BAD_INPUT_STATUS, InputError
 from onboard.files import write_whole
 
-if TYPE_CHECKING:
-    from ground.logs import Log, TimeFormat, TimeUnit
+
+def number(low: float, high: float, help: str) -> Any:
+    """An option for a float in a range. typer's own `min` and `max` let NaN through."""
+
+    def check(option: typer.CallbackParam, value: float | None) -> float | None:
+        if value is not None:
+            require(option.opts[0], value, low, high)
+        return value
+
+    return typer.Option(callback=check, help=help)
+
+
+def require(option: str, value: float, low: float, high: float) -> None:
+    if not low <= value <= high:
+        raise InputError(f"{option}: give a value from {low:g} to {high:g}.")
+
 
 BundleArgument = Annotated[Path, typer.Argument(metavar="MODEL.fwb")]
 LogsArgument = Annotated[
     list[Path], typer.Argument(metavar="LOG...", help="Logs, or folders of them.")
 ]
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
-TimeOption = Annotated[str | None, typer.Option("--time", help="The time column's name.")]
-TimeUnitOption = Annotated[
-    Literal["s", "ms", "us", "ns"] | None, typer.Option(help="The time column's unit.")
-]
-RowRateOption = Annotated[
-    float | None, typer.Option(min=1e-6, max=1e9, help="Rows a second, if there is no time column.")
-]
-DbcOption = Annotated[Path | None, typer.Option(metavar="FILE.dbc", help="For CAN captures.")]
+SeedOption = Annotated[int, typer.Option(min=0)]
 SettleOption = Annotated[
-    float, typer.Option(min=0, help="Seconds after a fault in which alarms aren't false.")
+    float, number(0, 1e9, "Seconds after a fault in which alarms aren't false.")
 ]
 SchedulerOption = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Use this Dask cluster, not the local cores.")
 ]
+LabelsOption = Annotated[Path, typer.Option(metavar="labels.csv", help="log,start,end,fault")]
 TrainingLabelsOption = Annotated[
     Path | None, typer.Option(metavar="labels.csv", help="Faults to keep out of the healthy time.")
 ]
@@ -55,45 +67,10 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
         print("  ".join(map(str.ljust, line, widths)).rstrip())
 
 
-def log_paths(paths: Sequence[Path], labels: Path | None = None) -> list[Path]:
-    """The files, each once, less the labels, which a pattern such as runs/*.csv also matches."""
-    labels_path = labels and labels.resolve()
-    once = {file.resolve(): file for path in paths for file in _files(path)}
-    logs = [p for whole, p in once.items() if p.name != "labels.csv" and whole != labels_path]
-    if not logs:
-        raise InputError(f"{paths[0]}: these are labels. Give at least one log.")
-    if labels is not None:
-        from ground.logs.labels import check_distinct_names
-
-        check_distinct_names(logs)
-    return logs
-
-
-def _files(path: Path) -> list[Path]:
-    if not path.is_dir():
-        return [path]
-    inside = (file for file in path.rglob("[!.]*") if _is_log(file) and file.is_file())
-    if not (files := sorted(inside)):
-        raise InputError(f"{path}: this folder has no logs. Give one that has, or files.")
-    return files
-
-
-def _is_log(path: Path) -> bool:
+def is_log(path: Path) -> bool:
     from ground.logs.read import LOG_SUFFIXES
 
     return path.suffix.lower() in LOG_SUFFIXES
-
-
-def log_format(
-    time: str | None, unit: "TimeUnit | None", row_rate: float | None, dbc: Path | None
-) -> "TimeFormat":
-    from ground.logs import TimeFormat
-
-    if dbc is None:
-        return TimeFormat(time, unit, row_rate)
-    from ground.export.bus import dbc_text
-
-    return TimeFormat(time, unit, row_rate, dbc_text(dbc))
 
 
 def fail_on(errors: Sequence[str]) -> None:
@@ -102,16 +79,6 @@ def fail_on(errors: Sequence[str]) -> None:
         say(error)
     if errors:
         raise typer.Exit(BAD_INPUT_STATUS)
-
-
-def read_logs(paths: Iterable[Path], time_format: "TimeFormat") -> Iterator["Log"]:
-    from ground.logs import read_log
-
-    for path in paths:
-        log = read_log(path, time_format)
-        for note in log.notes:
-            say(note)
-        yield log
 
 
 def check_output(
@@ -125,8 +92,18 @@ def check_output(
     if any(path is not None and path.exists() and output.samefile(path) for path in inputs):
         raise InputError(f"{output}: this is also an input. Write to another file.")
     # With its value forgotten, an option takes the first log of a pattern such as *.csv.
-    if not is_table and _is_log(output):
+    if not is_table and is_log(output):
         raise InputError(f"{output}: this looks like a log, and would be lost. Name another file.")
+
+
+def check_outputs(outputs: Iterable[Path | None], inputs: Sequence[Path | None]) -> None:
+    """As `check_output`, and refuse to write one output over another."""
+    taken = set()
+    for output in filter(None, outputs):
+        check_output(output, inputs)
+        if output.resolve() in taken:
+            raise InputError(f"{output}: two outputs have this name. Give each its own.")
+        taken.add(output.resolve())
 
 
 def write_keeping_earlier(path: Path, content: bytes) -> None:
@@ -142,8 +119,6 @@ def write_keeping_earlier(path: Path, content: bytes) -> None:
 @contextmanager
 def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
     """A bar on a terminal. Elsewhere, a line every few seconds, so that a job's log shows life."""
-    import time
-
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 

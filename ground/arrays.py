@@ -1,4 +1,4 @@
-"""Names for the array types used on the ground."""
+"""The array types used on the ground, and a few operations that numpy lacks."""
 
 from typing import Any, TypeAlias
 
@@ -15,6 +15,15 @@ def thin(rows: Ints, most: int) -> Ints:
     if len(rows) <= most:
         return rows
     return rows[np.sort(np.random.default_rng(0).choice(len(rows), most, replace=False))]
+
+
+def is_whole(values: Floats) -> Mask:
+    """For each of (rows, columns), whether it has no NaN."""
+    return np.asarray(~np.isnan(values).any(axis=1))
+
+
+def whole_rows(values: Floats) -> Floats:
+    return values[is_whole(values)]
 
 
 def runs(mask: Mask) -> list[tuple[int, int]]:

@@ -52,11 +52,15 @@ def run_all(
 def spread(
     work: Callable[[Any], Result], jobs: Iterable[Any], scheduler: str | None, workers: int = -1
 ) -> Iterator[Result]:
-    """Each job's result, in order. Local ones come as they are ready, and a cluster's together."""
+    """Each job's result, in order. Local ones come as they are ready, and a cluster's together.
+
+    workers: local processes, or -1 for one a core. A cluster uses all of its own.
+    """
     import joblib
 
     with _backend(scheduler):
-        run = joblib.Parallel(workers, return_as="list" if scheduler else "generator")
+        # Asked for one worker, joblib would run the jobs here, whatever its backend.
+        run = joblib.Parallel(-1) if scheduler else joblib.Parallel(workers, return_as="generator")
         yield from run(joblib.delayed(work)(job) for job in jobs)
 
 

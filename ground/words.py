@@ -1,5 +1,6 @@
 """Numbers and formulas as people read them."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -30,3 +31,8 @@ def duration(hours: float) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def natural_order(name: str) -> str:
+    """A key that sorts F2 before F10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), name)

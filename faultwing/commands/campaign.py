@@ -4,11 +4,11 @@ from typing import Annotated
 import typer
 
 from faultwing import console
+from faultwing.logs import log_paths, read_labels
 
 TrialsOption = Annotated[int, typer.Option(min=1, max=10_000, help="Times to try each fault at.")]
 WithinOption = Annotated[
-    float | None,
-    typer.Option(min=1e-6, max=1e7, help="Seconds to catch it in; 100 ticks by default."),
+    float | None, console.number(1e-6, 1e7, "Seconds to catch it in; 100 ticks by default.")
 ]
 
 
@@ -18,17 +18,16 @@ def campaign(
     labels: console.TrainingLabelsOption = None,
     trials: TrialsOption = 10,
     within: WithinOption = None,
-    seed: Annotated[int, typer.Option(min=0)] = 0,
+    seed: console.SeedOption = 0,
     scheduler: console.SchedulerOption = None,
     as_json: console.JsonFlag = False,
 ) -> None:
     """Inject sensor faults into healthy logs, and find the smallest caught."""
     from ground.evaluate.campaign import run_campaign
     from ground.evaluate.replay import Replayer
-    from ground.logs import read_labels
-    from ground.report.evidence import campaign_notes, campaign_table
+    from ground.report.campaign import campaign_notes, campaign_table
 
-    paths, known_faults = console.log_paths(logs, labels), read_labels(labels) if labels else ()
+    paths, known_faults = log_paths(logs, labels), read_labels(labels)
     found = run_campaign(Replayer(bundle), paths, known_faults, trials, within, seed, scheduler)
     if as_json:
         console.print_json(found.to_json())
@@ -57,18 +56,17 @@ def evidence(
     from ground.evaluate.batch import score_logs
     from ground.evaluate.campaign import refuse_if_seen, run_campaign
     from ground.evaluate.replay import Replayer
-    from ground.logs import read_labels
     from ground.logs.log import file_digest
     from ground.report.evidence import Evidence, read_hil_result
     from ground.report.page import write_report
 
     console.check_output(output, [bundle, *logs, labels, *(hil or ())])
-    replayer, paths = Replayer(bundle), console.log_paths(logs, labels)
+    replayer, paths = Replayer(bundle), log_paths(logs, labels)
     runs = [read_hil_result(path, replayer.manifest) for path in hil or ()]
     digests = {bundle.name: file_digest(bundle)} | {
         p.name: refuse_if_seen(replayer, p) for p in paths
     }
-    known_faults = read_labels(labels) if labels else ()
+    known_faults = read_labels(labels)
     batch = score_logs(replayer, paths, known_faults, settle, scheduler)
     console.fail_on(batch.errors)
     found = run_campaign(replayer, paths, known_faults, trials, within, 0, scheduler)

@@ -4,6 +4,7 @@ from typing import Annotated
 import typer
 
 from faultwing import console
+from faultwing.logs import log_paths
 
 
 def compare(
@@ -11,8 +12,7 @@ def compare(
     after: Annotated[Path, typer.Argument(metavar="NEW.fwb")],
     logs: console.LogsArgument,
     within: Annotated[
-        float,
-        typer.Option(min=0, max=1e9, help="Seconds apart at which two alarms are one, moved."),
+        float, console.number(0, 1e9, "Seconds apart at which two alarms are one, moved.")
     ] = 60,
     scheduler: console.SchedulerOption = None,
     as_json: console.JsonFlag = False,
@@ -23,7 +23,7 @@ def compare(
     from ground.evaluate.replay import Replayer
 
     replayers = Replayer(before), Replayer(after)
-    old, new = (score_logs(r, console.log_paths(logs), scheduler=scheduler) for r in replayers)
+    old, new = (score_logs(r, log_paths(logs), scheduler=scheduler) for r in replayers)
     errors = list(dict.fromkeys([*old.errors, *new.errors]))
     newer = dict(zip(new.paths, new.evaluation.logs, strict=True))
     both = [

@@ -23,12 +23,10 @@ FailuresOption = Annotated[
     list[str] | None,
     typer.Option("--failure", metavar="NAME[=VALUE]", help="Such as left_engine or rudder_jam=8."),
 ]
-AltitudeOption = Annotated[float, typer.Option(help="Pressure altitude.")]
-ClimbOption = Annotated[float, typer.Option(help="Flight-path angle.")]
+AltitudeOption = Annotated[float, console.number(-2000, 36_000, "Pressure altitude.")]
+ClimbOption = Annotated[float, console.number(-60, 60, "Flight-path angle.")]
 CasesOption = Annotated[int, typer.Option(min=256, max=1_000_000, help="Failures to draw.")]
 JobsOption = Annotated[int | None, typer.Option(min=1, max=256, help="By default, one a core.")]
-SeedOption = Annotated[int, typer.Option(min=0)]
-OutputOption = Annotated[Path, typer.Option("--output", "-o")]
 CASES = 32_768
 
 
@@ -44,15 +42,10 @@ def _bank(path: Path | None) -> "Bank":
     return read_bank(path or GTM_BANK)
 
 
-def _require(option: str, value: float, low: float, high: float) -> None:
-    if not low <= value <= high:
-        raise InputError(f"{option}: give a value from {low:g} to {high:g}.")
-
-
 @app.command()
 def fit(
     tables: Annotated[Path, typer.Argument(metavar="TABLES", help="CSV, or the GTM's .mat.")],
-    output: OutputOption,
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="aircraft.toml")],
     aircraft: AircraftOption = None,
 ) -> None:
     """Write an aircraft's file again, with derivatives fitted to aerodynamic tables."""
@@ -77,10 +70,10 @@ def fit(
 
 @app.command()
 def trim(
-    speed_kt: Annotated[float, typer.Option(help="Equivalent airspeed.")],
+    speed_kt: Annotated[float, console.number(1, 1000, "Equivalent airspeed.")],
     altitude_ft: AltitudeOption,
     climb_deg: ClimbOption = 0,
-    turn_deg_s: Annotated[float, typer.Option(help="Positive to the right.")] = 0,
+    turn_deg_s: Annotated[float, console.number(-180, 180, "Positive to the right.")] = 0,
     failures: FailuresOption = None,
     aircraft: AircraftOption = None,
     as_json: console.JsonFlag = False,
@@ -89,10 +82,6 @@ def trim(
     from ground.envelope.cases import Space
     from ground.envelope.point import trim_point
 
-    _require("--speed-kt", speed_kt, 1, 1000)
-    _require("--altitude-ft", altitude_ft, -2000, 36_000)
-    _require("--climb-deg", climb_deg, -60, 60)
-    _require("--turn-deg-s", turn_deg_s, -180, 180)
     plane = _aircraft(aircraft)
     case = Space.of(plane).parse(altitude_ft, climb_deg, failures or [])
     point = trim_point(plane, case, speed_kt, turn_deg_s)
@@ -114,7 +103,7 @@ def sweep(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR")],
     aircraft: AircraftOption = None,
     cases: CasesOption = CASES,
-    seed: SeedOption = 0,
+    seed: console.SeedOption = 0,
     jobs: JobsOption = None,
     scheduler: console.SchedulerOption = None,
 ) -> None:
@@ -144,16 +133,19 @@ def train(
     ] = None,
     epochs: Annotated[int, typer.Option(min=1, max=100_000, help="Of the shared network.")] = 100,
     restarts: Annotated[int, typer.Option(min=1, max=100, help="Of the paper's networks.")] = 10,
-    risk: Annotated[float, typer.Option(help="States called flyable that may not be.")] = 0.01,
-    seed: SeedOption = 0,
+    risk: Annotated[
+        float, console.number(1e-4, 0.5, "States called flyable that may not be.")
+    ] = 0.01,
+    seed: console.SeedOption = 0,
     jobs: JobsOption = None,
+    scheduler: console.SchedulerOption = None,
     as_json: console.JsonFlag = False,
 ) -> None:
     """Sweep, or resume sweeping, then train and calibrate a bank of networks."""
     from ground.envelope import sweep as sweeping
-    from ground.envelope.bank import Design, train_bank, write_bank
+    from ground.envelope.bank import write_bank
+    from ground.envelope.train import Design, train_bank
 
-    _require("--risk", risk, 1e-4, 0.5)
     if layout == "paper" and hidden and (len(hidden) > 1 or hidden[0] > 32):
         raise InputError("--hidden: the paper's networks have one layer. Give one size, up to 32.")
     console.check_output(output, [aircraft])
@@ -161,8 +153,8 @@ def train(
     plane, design = _aircraft(aircraft), Design(layout, sizes, epochs, restarts, risk, seed)
     folder = sweep or output.with_name(f"{output.stem}.sweep")
     with console.progress_bar() as progress:
-        data = sweeping.sweep(plane, cases, seed, folder, jobs or -1, progress)
-        bank, score = train_bank(plane, data, design, jobs or -1, progress)
+        data = sweeping.sweep(plane, cases, seed, folder, jobs or -1, progress, scheduler)
+        bank, score = train_bank(plane, data, design, jobs or -1, progress, scheduler)
     write_bank(output, bank)
     console.say(f"Wrote {output}, of {bank.weights:,} weights. On the cases that calibrated it:")
     _print_score(score, as_json)
@@ -172,7 +164,7 @@ def train(
 def evaluate(
     bank: BankOption = None,
     cases: Annotated[int, typer.Option(min=1, max=100_000)] = 2048,
-    seed: SeedOption = 0,
+    seed: console.SeedOption = 0,
     as_json: console.JsonFlag = False,
 ) -> None:
     """Score a bank, through the integer core, against direct trimming of unseen failures."""
@@ -198,8 +190,8 @@ def plot(
         raise InputError(f"{output}: the plot is a PNG. Give a name that ends in .png.")
     console.check_output(output, [bank])
     networks = _bank(bank)
-    _require("--altitude-ft", altitude_ft, *networks.aircraft.limits.altitude_ft)
-    _require("--climb-deg", climb_deg, *networks.aircraft.limits.climb_deg)
+    console.require("--altitude-ft", altitude_ft, *networks.aircraft.limits.altitude_ft)
+    console.require("--climb-deg", climb_deg, *networks.aircraft.limits.climb_deg)
     case = networks.space.parse(altitude_ft, climb_deg, failures or [])
     picture, verdict = draw(networks, case, ", ".join(failures or ["healthy"]))
     write_whole(output, picture)

@@ -1,10 +1,17 @@
 from collections.abc import Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from faultwing import console
+from faultwing.logs import (
+    LogOptions,
+    channel_names,
+    log_paths,
+    read_labels,
+    read_logs,
+    with_log_options,
+)
 
 if TYPE_CHECKING:
     from ground.evaluate.factors import Factor, Factors
@@ -12,9 +19,10 @@ if TYPE_CHECKING:
 _CHANNELS_PRINTED = 3
 
 
+@with_log_options
 def factors(
     logs: console.LogsArgument,
-    labels: Annotated[Path, typer.Option(metavar="labels.csv", help="log,start,end,fault")],
+    labels: console.LabelsOption,
     channels: Annotated[
         str | None, typer.Option(metavar="A,B,C", help="By default, every channel.")
     ] = None,
@@ -25,20 +33,15 @@ def factors(
         ),
     ] = None,
     as_json: console.JsonFlag = False,
-    time: console.TimeOption = None,
-    time_unit: console.TimeUnitOption = None,
-    row_rate: console.RowRateOption = None,
-    dbc: console.DbcOption = None,
+    *,
+    log_options: LogOptions,
 ) -> None:
     """Find which channels tell which faults apart, and a smallest set that does."""
     from ground.evaluate.factors import find_factors
-    from ground.logs import read_labels
 
     labelled = read_labels(labels)
-    log_format = console.log_format(time, time_unit, row_rate, dbc)
-    read = list(console.read_logs(console.log_paths(logs, labels), log_format))
-    names = [name.strip() for name in channels.split(",")] if channels else None
-    found = find_factors(read, labelled, names, window)
+    read = list(read_logs(log_paths(logs, labels), log_options.format))
+    found = find_factors(read, labelled, channel_names(channels), window)
     if as_json:
         console.print_json(found.to_json())
     else:

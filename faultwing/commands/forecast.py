@@ -1,10 +1,10 @@
-import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from faultwing import console
+from faultwing.logs import LogOptions, channel_names, log_paths, read_logs, with_log_options
 from ground.forecast.recipe import Recipe
 from onboard.errors import InputError
 from onboard.files import replacing, write_whole
@@ -16,17 +16,16 @@ if TYPE_CHECKING:
 
 MAX_HISTORY, MAX_HORIZON, MAX_CHANNELS = 2000, 200, 128
 
-app = typer.Typer(
-    help="Forecast channels a few seconds ahead.", no_args_is_help=True, rich_markup_mode=None
-)
+app = typer.Typer(no_args_is_help=True, help="Forecast channels a few seconds ahead.")
 
 
 @app.command()
+@with_log_options
 def train(
     logs: console.LogsArgument,
     inputs: Annotated[str, typer.Option(metavar="A,B", help="The channels that it reads.")],
     targets: Annotated[str, typer.Option(metavar="A,B", help="The channels that it forecasts.")],
-    rate: Annotated[float, typer.Option(metavar="HZ", help="Ticks a second.")],
+    rate: Annotated[float, console.number(1e-6, 1e5, "Ticks a second.")],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL.onnx")],
     history: Annotated[int, typer.Option(min=2, max=MAX_HISTORY, help="Ticks in.")] = 100,
     horizon: Annotated[int, typer.Option(min=1, max=MAX_HORIZON, help="Ticks out.")] = 10,
@@ -41,10 +40,10 @@ def train(
     steps: Annotated[int | None, typer.Option(min=1, help="Batches for each network.")] = None,
     members: Annotated[int, typer.Option(min=1, max=32, help="Networks.")] = Recipe.members,
     mask: Annotated[
-        float, typer.Option(min=0.1, max=0.9, help="The share of patches masked.")
+        float, console.number(0.1, 0.9, "The share of patches masked.")
     ] = Recipe.mask_share,
     pretrain_share: Annotated[
-        float, typer.Option(min=0, max=1, help="The share of the data; 0 for no pretraining.")
+        float, console.number(0, 1, "The share of the data; 0 for no pretraining.")
     ] = Recipe.pretraining_share,
     pretrained: Annotated[
         Path | None, typer.Option(metavar="FILE.pt", help="Encoders to start from.")
@@ -52,10 +51,10 @@ def train(
     save_encoder: Annotated[
         Path | None, typer.Option(metavar="FILE.pt", help="Keep the encoders, for --pretrained.")
     ] = None,
-    seed: Annotated[int, typer.Option(min=0)] = 0,
-    time: console.TimeOption = None,
-    time_unit: console.TimeUnitOption = None,
+    seed: console.SeedOption = 0,
     as_json: console.JsonFlag = False,
+    *,
+    log_options: LogOptions,
 ) -> None:
     """Train a masked autoencoder on whole flights, and write it as an ONNX graph.
 
@@ -63,20 +62,17 @@ def train(
     """
     from ground.forecast.extra import require_extra
     from ground.forecast.windows import Task, Windows
-    from ground.logs import TimeFormat
 
-    if not 0 < rate < math.inf or math.isnan(mask + pretrain_share):
-        raise InputError("--rate, --mask and --pretrain-share: give numbers, the rate above zero.")
     task = Task(_names("--inputs", inputs), _names("--targets", targets), rate, history, horizon)
-    tests, time_format = test or [], TimeFormat(time, time_unit)
-    _check_outputs([output, report, save_encoder], [*logs, *tests, pretrained])
+    tests, time_format = test or [], log_options.format
+    read = [*logs, *tests, pretrained, log_options.dbc]
+    console.check_outputs([output, report, save_encoder], read)
     require_extra()
-    flights = _flights(_without(console.log_paths(logs), tests), task, time_format)
+    flights = _flights(_without(log_paths(logs), tests), task, time_format)
     unseen = Windows(task, _flights(tests, task, time_format)) if tests else None
 
     from ground.forecast import compare, transfer
     from ground.forecast.export import export
-    from ground.forecast.report import write_report
     from ground.forecast.train import Trainer
 
     recipe = Recipe(steps, members, mask, pretrain_share, pretrained, seed)
@@ -96,6 +92,8 @@ def train(
         if studies:
             compare.add_studies(result, trainer)
     if report:
+        from ground.forecast.report import write_report
+
         write_report(report, output.name, recipe, result)
     trainer.fitter.discard_checkpoints()
     if as_json:
@@ -106,25 +104,24 @@ def train(
 
 
 @app.command()
+@with_log_options
 def predict(
     model: Annotated[Path, typer.Argument(metavar="MODEL.onnx")],
     log: Annotated[Path, typer.Argument(metavar="LOG")],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE.csv")],
-    time: console.TimeOption = None,
-    time_unit: console.TimeUnitOption = None,
+    log_options: LogOptions,
 ) -> None:
     """Write a log's forecasts and their intervals, a row for each tick and step ahead."""
     from ground.forecast import graph as graphs
     from ground.forecast.windows import Flight
-    from ground.logs import TimeFormat
 
-    console.check_output(output, [model, log])
+    console.check_output(output, [model, log, log_options.dbc])
     graph = graphs.Graph.read(model)
     if (task := graph.task) is None:
         raise InputError(
             f"{model}: it doesn't name its channels. Give a graph from `faultwing forecast train`."
         )
-    (read,) = console.read_logs([log], TimeFormat(time, time_unit))
+    (read,) = read_logs([log], log_options.format)
     table = graphs.predict(graph, task, Flight.of(read, task.inputs, task.rate_hz))
     with replacing(output) as file:
         table.write_csv(file)
@@ -132,18 +129,10 @@ def predict(
 
 
 def _names(option: str, text: str) -> tuple[str, ...]:
-    names = tuple(name.strip() for name in text.split(","))
+    names = tuple(channel_names(text) or [""])
     if not all(names) or len(set(names)) < len(names) or len(names) > MAX_CHANNELS:
         raise InputError(f"{option}: give 1 to {MAX_CHANNELS} different channels, as A,B,C.")
     return names
-
-
-def _check_outputs(outputs: list[Path | None], inputs: list[Path | None]) -> None:
-    wanted = [path.resolve() for path in outputs if path]
-    if len(set(wanted)) < len(wanted):
-        raise InputError("--output, --report and --save-encoder: give each its own file.")
-    for output in outputs:
-        console.check_output(output, inputs)
 
 
 def _without(logs: list[Path], tests: list[Path]) -> list[Path]:
@@ -159,7 +148,7 @@ def _without(logs: list[Path], tests: list[Path]) -> list[Path]:
 def _flights(paths: list[Path], task: "Task", time_format: "TimeFormat") -> list["Flight"]:
     from ground.forecast.windows import Flight
 
-    logs = console.read_logs(paths, time_format)
+    logs = read_logs(paths, time_format)
     return [Flight.of(log, task.columns, task.rate_hz) for log in logs]
 
 

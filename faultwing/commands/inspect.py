@@ -4,28 +4,28 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from faultwing import console
+from faultwing.logs import LogOptions, log_paths, read_logs, with_log_options
 
 if TYPE_CHECKING:
     from ground.logs.summary import Summary
 
 
+@with_log_options
 def inspect(
     logs: console.LogsArgument,
-    dbc: console.DbcOption = None,
     as_json: console.JsonFlag = False,
     plot: Annotated[
         Path | None, typer.Option(metavar="FILE.html", help="Write a plot of each channel.")
     ] = None,
-    time: console.TimeOption = None,
-    time_unit: console.TimeUnitOption = None,
-    row_rate: console.RowRateOption = None,
+    *,
+    log_options: LogOptions,
 ) -> None:
     """List each log's channels, rates, ranges, gaps and frozen spells."""
     from ground.logs.summary import summarise
 
-    console.check_output(plot, [*logs, dbc])
-    log_format, summaries, pictures = console.log_format(time, time_unit, row_rate, dbc), [], []
-    for log in console.read_logs(console.log_paths(logs), log_format):
+    console.check_output(plot, [*logs, log_options.dbc])
+    summaries, pictures = [], []
+    for log in read_logs(log_paths(logs), log_options.format):
         summaries.append(summarise(log))
         for flaw in log.flaws.values():
             console.say(flaw)

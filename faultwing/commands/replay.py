@@ -4,6 +4,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from faultwing import console
+from faultwing.logs import log_paths, read_labels, read_logs
+from onboard.errors import InputError
 
 if TYPE_CHECKING:
     from ground.evaluate.batch import Batch
@@ -53,7 +55,7 @@ def _print_events(evaluation: "Evaluation") -> None:
 def evaluate(
     bundle: console.BundleArgument,
     logs: console.LogsArgument,
-    labels: Annotated[Path, typer.Option(metavar="labels.csv", help="log,start,end,fault")],
+    labels: console.LabelsOption,
     settle: console.SettleOption = 0,
     folds: Annotated[
         int | None,
@@ -68,8 +70,10 @@ def evaluate(
     if folds is None:
         batch = _evaluate(bundle, logs, labels, settle, report, scheduler)
         evaluation, errors = batch.evaluation, batch.errors
+    elif report:
+        raise InputError("--report: it plots one bundle, and --folds trains several. Drop one.")
     else:
-        evaluation = _cross_validate(bundle, logs, labels, settle, report, folds)
+        evaluation = _cross_validate(bundle, logs, labels, settle, folds, scheduler)
     if as_json:
         console.print_json(evaluation.to_json() | {"errors": errors})
     else:
@@ -111,21 +115,17 @@ def _print_scores(evaluation: "Evaluation") -> None:
 
 
 def _cross_validate(
-    path: Path, logs: list[Path], labels: Path, settle_s: float, report: Path | None, folds: int
+    path: Path, logs: list[Path], labels: Path, settle_s: float, folds: int, scheduler: str | None
 ) -> "Evaluation":
     from ground.evaluate.crossval import cross_validate
-    from ground.logs.labels import read_labels
     from ground.monitor.spec import read_spec
-    from onboard.errors import InputError
 
     if path.suffix == ".fwb":
         raise InputError(f"{path}: --folds trains once for each fold. Give the spec instead.")
-    if report:
-        raise InputError("--report: it plots one bundle, and --folds trains several. Drop one.")
     spec, known_faults = read_spec(path), read_labels(labels)
-    read = list(console.read_logs(console.log_paths(logs, labels), spec.time_format))
+    read = list(read_logs(log_paths(logs, labels), spec.time_format))
     with console.progress_bar() as progress:
-        return cross_validate(spec, read, known_faults, folds, settle_s, progress)
+        return cross_validate(spec, read, known_faults, folds, settle_s, progress, scheduler)
 
 
 def _evaluate(
@@ -138,11 +138,10 @@ def _evaluate(
 ) -> "Batch":
     from ground.evaluate.batch import score_logs
     from ground.evaluate.replay import Replayer
-    from ground.logs import read_labels
 
     console.check_output(report, [bundle, *logs, labels])
-    replayer, paths = Replayer(bundle), console.log_paths(logs, labels)
-    batch = score_logs(replayer, paths, read_labels(labels) if labels else (), settle_s, scheduler)
+    replayer, paths = Replayer(bundle), log_paths(logs, labels)
+    batch = score_logs(replayer, paths, read_labels(labels), settle_s, scheduler)
     if not batch.paths:
         console.fail_on(batch.errors)
     for note in (note for log in batch.evaluation.logs for note in log.replay.notes):

@@ -14,7 +14,7 @@ def show(
     ] = None,
 ) -> None:
     """Explain a bundle: checks, rules, thresholds, bytes and work."""
-    from ground.evaluate.score import rate_bound
+    from ground.evaluate.rates import rate_bound
     from ground.export.manifest import Manifest
     from ground.report.explain import bundle_lines
     from onboard.bundle import DBC, read_bundle

@@ -4,7 +4,9 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from faultwing import console
+from faultwing.logs import LogOptions, log_paths, read_logs, with_log_options
 from onboard.errors import InputError
+from onboard.files import write_whole
 
 if TYPE_CHECKING:
     from ground.signatures.study import Study
@@ -12,6 +14,7 @@ if TYPE_CHECKING:
 _STRETCHES_PRINTED = 50
 
 
+@with_log_options
 def signatures(
     logs: console.LogsArgument,
     channel: Annotated[str, typer.Option(metavar="NAME")],
@@ -26,27 +29,24 @@ def signatures(
         typer.Option(metavar="LOW HIGH", help="Values outside these count as missing."),
     ] = None,
     as_json: console.JsonFlag = False,
-    time: console.TimeOption = None,
-    time_unit: console.TimeUnitOption = None,
-    row_rate: console.RowRateOption = None,
-    dbc: console.DbcOption = None,
+    *,
+    log_options: LogOptions,
 ) -> None:
     """Cluster a channel's stretches by where their energy lies, with no model or labels."""
-    from ground.signatures.plot import plot_study
     from ground.signatures.study import ENOUGH_WINDOWS, study
-    from onboard.files import write_whole
 
-    console.check_output(plot, logs)
+    console.check_output(plot, [*logs, log_options.dbc])
     if plot and plot.suffix.lower() != ".png":
         raise InputError(f"{plot}: the picture is a PNG. End its name in .png.")
-    log_format = console.log_format(time, time_unit, row_rate, dbc)
-    read = list(console.read_logs(console.log_paths(logs), log_format))
+    read = list(read_logs(log_paths(logs), log_options.format))
     found = study(read, channel, window, method, max_clusters, valid)
     for name in found.left_out:
         console.say(f"{name}: left out, since it has no unbroken {found.window_s:.4g} s.")
     if sum(map(len, found.clusters)) < ENOUGH_WINDOWS:
         console.say(f"Under {ENOUGH_WINDOWS} windows, clusters may be missed. Add logs.")
     if plot:
+        from ground.signatures.plot import plot_study
+
         write_whole(plot, plot_study(found))
         console.say(f"Wrote {plot}.")
     if as_json:

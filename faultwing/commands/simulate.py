@@ -3,12 +3,16 @@ from typing import Annotated
 
 import typer
 
+from faultwing import console
 from onboard.errors import InputError
 
 
 def simulate(
     plant: Annotated[
-        str, typer.Argument(metavar="PLANT", help="eps, valve, ship, ship2, f14 or gtm.")
+        str,
+        typer.Argument(
+            metavar="PLANT", help="eps, valve, ship, f14, turbofan or gtm, or a variant."
+        ),
     ],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR")],
     fault: Annotated[
@@ -23,7 +27,7 @@ def simulate(
     runs: Annotated[
         int | None, typer.Option(min=1, max=100_000, help="How many; with all, of each fault.")
     ] = None,
-    seed: Annotated[int, typer.Option(min=0)] = 0,
+    seed: console.SeedOption = 0,
     start: Annotated[
         float | None, typer.Option(metavar="S", help="When faults start. By default, at random.")
     ] = None,

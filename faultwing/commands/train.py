@@ -4,6 +4,7 @@ from typing import Annotated
 import typer
 
 from faultwing import console
+from faultwing.logs import log_paths, read_labels, read_logs
 
 
 def train(
@@ -18,7 +19,6 @@ def train(
     """Fit a spec to healthy logs, set its thresholds, and write a bundle."""
     from ground.export.bundle import write_bundle
     from ground.export.manifest import Manifest
-    from ground.logs import read_labels
     from ground.monitor import train as training
     from ground.monitor.package import package
     from ground.monitor.spec import read_spec
@@ -26,11 +26,10 @@ def train(
     from ground.words import duration
     from onboard import read_bundle
 
-    console.check_output(output, [spec, *logs, labels])
-    console.check_output(report, [spec, *logs, labels, output])
-    parsed, known_faults = read_spec(spec), read_labels(labels) if labels else ()
+    console.check_outputs([output, report], [spec, *logs, labels])
+    parsed, known_faults = read_spec(spec), read_labels(labels)
     with console.progress_bar() as progress:
-        read = console.read_logs(console.log_paths(logs, labels), parsed.time_format)
+        read = read_logs(log_paths(logs, labels), parsed.time_format)
         trained = training.train(parsed, read, known_faults, progress)
     write_bundle(output, package(trained))
     console.say(f"Trained on {duration(trained.bench.data.hours)} of healthy time.")

@@ -1,14 +1,14 @@
 """An aircraft, as its file describes it. docs/aircraft.md is the reference."""
 
-import tomllib
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
 import numpy as np
-from pydantic import AfterValidator, Field, ValidationError, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from ground.arrays import Floats
 from ground.monitor.schema import Positive, Section
+from ground.tomlfile import parse_toml, read_section, read_text
 from onboard.errors import InputError
 
 GTM = Path(__file__).with_name("gtm.toml")
@@ -17,7 +17,7 @@ VARIABLES = ("alpha", "beta", "p", "q", "r", "aileron", "elevator", "rudder")
 TERMS = ("constant", *VARIABLES, *(f"{name}2" for name in VARIABLES))
 SURFACES = ("aileron", "elevator", "rudder")
 ENGINES = ("left_engine", "right_engine")
-MAX_FILE_BYTES, MAX_DAMAGE_CASES = 1 << 20, 32
+MAX_DAMAGE_CASES = 32
 
 Surface = Literal["aileron", "elevator", "rudder"]
 
@@ -137,20 +137,7 @@ class Aircraft(Section):
 
 def read_aircraft(path: Path = GTM, *, fitted: bool = True) -> Aircraft:
     """fitted: whether it must already have the derivatives that a trim needs."""
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise InputError(f"{path}: too large to be an aircraft. Give its TOML file.")
-    try:
-        document = tomllib.loads(path.read_text("utf-8-sig"))
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise InputError(f"{path}: {error}. Give the aircraft as TOML, in UTF-8.") from None
-    try:
-        aircraft = Aircraft.model_validate(document)
-    except ValidationError as error:
-        first = min(error.errors(), key=lambda e: e["type"] != "extra_forbidden")
-        place, problem = ".".join(map(str, first["loc"])), first["msg"].split("error, ")[-1]
-        raise InputError(
-            f"{path}: {place or 'aircraft'}: {problem}. See docs/aircraft.md."
-        ) from None
+    aircraft = read_section(Aircraft, parse_toml(read_text(path, "an aircraft"), path), path, "")
     needed = {"alpha": "CZ", "beta": "CY", "aileron": "Cl", "elevator": "Cm", "rudder": "Cn"}
     for term, name in needed.items() if fitted else ():
         if not as_matrix(aircraft.derivatives)[COEFFICIENTS.index(name), TERMS.index(term)]:

@@ -7,9 +7,9 @@ from ground.envelope import judge
 from ground.envelope.bank import Bank
 from ground.envelope.boundary import inside, turn_reach
 from ground.envelope.lower import lower_bank, margins
-from ground.envelope.sweep import Progress
 from ground.export.program import Program, Signal
 from ground.export.table import assemble, run_whole
+from ground.progress import Progress, unreported
 from onboard.engine import Engine
 
 _PROBES, _BATCH_CASES = 512, 64
@@ -47,7 +47,7 @@ class InCore:
 
 
 def evaluate_bank(
-    bank: Bank, count: int, seed: int = 0, progress: Progress = lambda *_: None
+    bank: Bank, count: int, seed: int = 0, progress: Progress = unreported
 ) -> judge.Score:
     """The core judges every state. The paper's layout doesn't fly, and runs in floating point."""
     cases = bank.space.draw(count, np.random.default_rng([seed, _UNSEEN]))

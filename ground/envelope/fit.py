@@ -1,6 +1,5 @@
 """Fits the 102 derivatives to aerodynamic tables, by least squares."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +11,7 @@ import polars as pl
 from ground.arrays import Floats
 from ground.envelope.aircraft import COEFFICIENTS, TERMS, Aircraft, terms
 from ground.logs.sheet import Sheet, read_sheet
+from ground.tomltext import toml_key, toml_pair
 from onboard.errors import InputError, closest
 
 COLUMNS = (
@@ -91,14 +91,10 @@ def as_toml(aircraft: Aircraft) -> str:
 
 
 def _toml_lines(table: Mapping[str, Any], path: tuple[str, ...]) -> list[str]:
-    keys = {
-        k: k if k.isascii() and k.isidentifier() else json.dumps(k, ensure_ascii=False)
-        for k in table
-    }
-    lines = [f"{keys[k]} = {value}" for k, value in table.items() if not isinstance(value, dict)]
+    lines = [toml_pair(k, value) for k, value in table.items() if not isinstance(value, dict)]
     if path and (lines or not table):
         note = f"  # {', '.join(COEFFICIENTS)}" * (path[-1] == "derivatives")
         lines = ["", f"[{'.'.join(path)}]{note}", *lines]
     for key, value in table.items():
-        lines += _toml_lines(value, (*path, keys[key])) if isinstance(value, dict) else []
+        lines += _toml_lines(value, (*path, toml_key(key))) if isinstance(value, dict) else []
     return lines

@@ -1,31 +1,43 @@
 """The paper's layout: a small network for each subsystem and boundary point."""
 
-import numpy as np
-from joblib import Parallel, delayed
-from scipy.linalg import block_diag
+from functools import partial
 
+import numpy as np
+from scipy.linalg import block_diag
+from sklearn.base import clone
+
+from ground import fleet
 from ground.arrays import Floats
 from ground.envelope.cases import Space
-from ground.envelope.sweep import Progress, Sweep
+from ground.envelope.sweep import Sweep
 from ground.models import Mlp
 from ground.models.base import Affine
+from ground.progress import Progress
 
 SUBSYSTEMS = 64  # the healthy aircraft, and the 63 combinations of failures
 _FEWEST_ENVELOPES, _STEPS, _ODDS = 4, 30, 8.0
 
 
 def fit_paper(
-    space: Space, data: Sweep, hidden: int, restarts: int, seed: int, jobs: int, progress: Progress
+    space: Space,
+    data: Sweep,
+    model: Mlp,
+    jobs: int,
+    progress: Progress,
+    scheduler: str | None,
 ) -> list[list[Affine]]:
-    """For each subsystem, its networks side by side as two layers."""
+    """For each subsystem, its copies of the model side by side as two layers."""
     subsystems = space.subsystems(data.cases)
-    model = Mlp((hidden,), _STEPS, 0, random_state=seed, bayesian=True, restarts=restarts)
-    work = (delayed(_fit_subsystem)(model, data.take(subsystems == k)) for k in range(SUBSYSTEMS))
+    shares = (data.take(subsystems == k) for k in range(SUBSYSTEMS))
     networks = []
-    for layers in Parallel(jobs, return_as="generator")(work):
+    for layers in fleet.spread(partial(_fit_subsystem, model), shares, scheduler, jobs):
         networks.append(layers)
         progress("Training", len(networks), SUBSYSTEMS)
     return networks
+
+
+def point_model(hidden: int, restarts: int, seed: int) -> Mlp:
+    return Mlp((hidden,), _STEPS, 0, random_state=seed, bayesian=True, restarts=restarts)
 
 
 def _fit_subsystem(model: Mlp, data: Sweep) -> list[Affine]:
@@ -36,7 +48,7 @@ def _fit_subsystem(model: Mlp, data: Sweep) -> list[Affine]:
     used = np.ptp(data.cases, axis=0) > 0
 
     def fit(cases: Floats, wanted: Floats) -> list[Affine]:
-        return model.fit(cases[:, used], wanted).in_own_units()
+        return clone(model).fit(cases[:, used], wanted).in_own_units()
 
     points = [fit(found.cases, point) for point in found.edges.T]
     firsts, lasts = zip(*points, fit(data.cases, np.where(data.empty, -_ODDS, _ODDS)), strict=True)

@@ -2,7 +2,6 @@
 
 import io
 
-import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
@@ -11,7 +10,7 @@ from ground.envelope.bank import Bank
 from ground.envelope.boundary import FAST, SLOW, Envelopes, find_envelopes, outline, turn_reach
 from ground.envelope.cases import ALTITUDE, CLIMB
 from ground.envelope.evaluate import InCore
-from ground.report.plots import STYLE
+from ground.report.plots import house_style
 
 
 def draw(bank: Bank, case: Floats, title: str) -> tuple[bytes, str]:
@@ -20,7 +19,7 @@ def draw(bank: Bank, case: Floats, title: str) -> tuple[bytes, str]:
     true = find_envelopes(bank.aircraft, np.array([case, healthy]))
     (estimate,) = (InCore(bank) if len(bank.networks) == 1 else bank).edges(case[None])
     verdict = _describe(true) + " The bank gives none." * (not estimate[FAST].max() > 0)
-    with matplotlib.rc_context(STYLE):
+    with house_style():
         figure = Figure(figsize=(7, 4.4), layout="constrained")
         axes = figure.subplots()
         axes.fill(*outline(true.edges[1]).T, color="#e6e9ed", label="healthy")

@@ -12,8 +12,9 @@ from scipy.special import expit
 
 from ground.arrays import Floats
 from ground.envelope.boundary import INWARDS
-from ground.envelope.sweep import Progress, Sweep
+from ground.envelope.sweep import Sweep
 from ground.models.base import Affine, Scaling
+from ground.progress import Progress
 
 _BATCH, _RATE, _WARM_UP, _DECAY = 128, 6e-3, 0.03, 0.02
 _QUANTILE, _EXISTENCE_WEIGHT, _TURN_WEIGHT = 0.7, 0.1, 6.0

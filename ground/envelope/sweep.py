@@ -2,7 +2,6 @@
 
 import hashlib
 import io
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -14,11 +13,10 @@ from ground.arrays import Floats, Mask
 from ground.envelope.aircraft import Aircraft
 from ground.envelope.boundary import FAST, Envelopes, find_envelopes
 from ground.envelope.cases import Space
+from ground.progress import Progress, unreported
 from onboard.files import write_whole
 
 PART_CASES, _BATCH_CASES = 256, 32
-
-Progress = Callable[[str, int, int], None]
 
 
 @dataclass(frozen=True)
@@ -35,7 +33,7 @@ def sweep(
     seed: int = 0,
     folder: Path | None = None,
     jobs: int = 1,
-    progress: Progress = lambda *_: None,
+    progress: Progress = unreported,
     scheduler: str | None = None,
 ) -> Sweep:
     """The same for any number of jobs. Parts already in the folder are not found again."""

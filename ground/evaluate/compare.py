@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from ground.evaluate.replay import Replay, TimedEvent
-from ground.evaluate.score import MERGE_S
+from ground.evaluate.score import burst_starts
 
 
 @dataclass(frozen=True)
@@ -51,4 +51,4 @@ def changes(before: Replay, after: Replay, within_s: float) -> list[Change]:
 def _bursts(replay: Replay) -> list[TimedEvent]:
     """Alarms close together count as their first, as in scoring."""
     alarms = replay.alarms
-    return [a for k, a in enumerate(alarms) if k == 0 or a.time - alarms[k - 1].time > MERGE_S]
+    return [alarms[k] for k in burst_starts([alarm.time for alarm in alarms])]

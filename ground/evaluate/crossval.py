@@ -3,16 +3,19 @@
 import re
 import tempfile
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
+from ground import fleet
 from ground.evaluate.replay import Replayer
 from ground.evaluate.score import Evaluation, LogScore, score_log
 from ground.export.bundle import write_bundle
 from ground.logs import Label, Log
 from ground.logs.labels import labels_of
 from ground.monitor.package import package
-from ground.monitor.spec import Spec
-from ground.monitor.train import Progress, train
+from ground.monitor.spec import Spec, parse_spec
+from ground.monitor.train import train
+from ground.progress import Progress, unreported
 from ground.words import counted
 from onboard.errors import InputError
 
@@ -48,20 +51,42 @@ def cross_validate(
     labels: Sequence[Label],
     folds: int,
     settle_s: float = 0,
-    progress: Progress = lambda *_: None,
+    progress: Progress = unreported,
+    scheduler: str | None = None,
 ) -> Evaluation:
-    """Models, scales and thresholds are all found anew, and each log is replayed in the core."""
+    """Models, scales and thresholds are all found anew, and each log is replayed in the core.
+
+    Without a cluster the folds take turns, since each holds all the logs in memory.
+    """
+    dealt = [[log.path for log in held] for held in deal(logs, labels, folds)]
+    # A spec may hold a running graph, which can't be sent, so each fold parses its own.
+    spec_path = spec.path.absolute() if scheduler else spec.path
+    work = partial(_hold_out, spec.text, spec_path, logs, labels, settle_s)
+    progress(f"Training {folds} folds", 0, folds)
     scores: dict[Path, LogScore] = {}
+    for k, fold in enumerate(fleet.spread(work, dealt, scheduler, workers=1)):
+        progress(f"Training {folds} folds", k + 1, folds)
+        scores.update(zip(dealt[k], fold.logs, strict=True))
+    return Evaluation(fold.manifest, [scores[log.path] for log in logs])
+
+
+def _hold_out(
+    spec_text: str,
+    spec_path: Path,
+    logs: Sequence[Log],
+    labels: Sequence[Label],
+    settle_s: float,
+    held: list[Path],
+) -> Evaluation:
+    """Train without some logs, and score them."""
+    by_path = {log.path: log for log in logs}
+    unseen = [by_path.pop(path) for path in held]
+    try:
+        members = package(train(parse_spec(spec_text, spec_path), by_path.values(), labels))
+    except InputError as error:
+        raise InputError(f"{error} This is with {held[0].name}'s fold held out.") from None
     with tempfile.TemporaryDirectory() as scratch:
-        for k, held in enumerate(deal(logs, labels, folds)):
-            progress(f"Fold {k + 1} of {folds}", k, folds)
-            held_paths, bundle = {log.path for log in held}, Path(scratch) / "fold.fwb"
-            rest = [log for log in logs if log.path not in held_paths]
-            try:
-                write_bundle(bundle, package(train(spec, rest, labels)))
-            except InputError as error:
-                raise InputError(f"{error} This is with {held[0].name}'s fold held out.") from None
-            replayer = Replayer(bundle)
-            for log in held:
-                scores[log.path] = score_log(replayer.replay(log), labels_of(log, labels), settle_s)
-    return Evaluation(replayer.manifest, [scores[log.path] for log in logs])
+        write_bundle(bundle := Path(scratch) / "fold.fwb", members)
+        replayer = Replayer(bundle)
+        scores = [score_log(replayer.replay(g), labels_of(g, labels), settle_s) for g in unseen]
+    return Evaluation(replayer.manifest, scores)

@@ -6,8 +6,6 @@ spreads, don't overlap.
 """
 
 import math
-import re
-from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
@@ -15,17 +13,18 @@ from itertools import combinations, pairwise
 from typing import Any
 
 import numpy as np
-from scipy.optimize import Bounds, LinearConstraint, milp
-from scipy.stats import norm
+from scipy.special import ndtri
 
-from ground.arrays import Floats, Ints, Mask
+from ground.arrays import Floats, Ints
+from ground.evaluate.cover import smallest_cover
 from ground.logs import Label, Log
 from ground.logs.labels import labels_of
+from ground.words import natural_order
 from onboard.errors import InputError, closest
 
 HEALTHY, STATISTICS = "healthy", ("mean", "spread")
 MIN_WINDOWS, MIN_HEALTHY_WINDOWS, MAX_CONDITIONS, MAX_SEPARATION = 3, 10, 100, 1000.0
-_TAIL, _WINDOWS_PER_LABEL, _SOLVER_LIMIT_S = 0.01, 8, 30
+_TAIL, _WINDOWS_PER_LABEL = 0.01, 8
 _MIN_SAMPLES_FOR_SPREAD = 5
 _RESOLUTION = 1e-7  # of a channel's size: logs often hold float32
 
@@ -93,44 +92,9 @@ def find_factors(
     )
 
 
-def smallest_cover(separation: Floats) -> Ints:
-    """The fewest columns that put a value above 1 in each row that has one, (pairs, channels).
-
-    Among sets of that size, it has the widest margin: the highest level that every row reaches,
-    where a row that can't reach it with any column must keep its best.
-    """
-    separation = separation[(separation > 1).any(axis=1)]
-    if not len(separation):
-        return np.empty(0, int)
-    best, levels = separation.max(axis=1, keepdims=True), np.unique(separation[separation > 1])
-
-    def cover(level: float) -> Ints:
-        return _solve_cover(separation >= np.minimum(level, best))
-
-    fewest = len(cover(levels[0]))
-    return cover(levels[bisect_left(levels, True, key=lambda x: len(cover(x)) > fewest) - 1])
-
-
-def _solve_cover(covers: Mask) -> Ints:
-    ones = np.ones(covers.shape[1])
-    result = milp(
-        ones,
-        constraints=LinearConstraint(np.unique(covers, axis=0).astype(float), lb=1),
-        integrality=ones,
-        bounds=Bounds(0, 1),
-        options={"time_limit": _SOLVER_LIMIT_S},
-    )
-    if not result.success:
-        raise InputError(
-            f"--channels: no set of these {len(ones):,} was proved smallest within"
-            f" {_SOLVER_LIMIT_S} s. Name fewer."
-        )
-    return np.flatnonzero(result.x > 0.5)
-
-
 def _reading_order(name: str) -> tuple[bool, str]:
     """Healthy first, and F2 before F10."""
-    return name != HEALTHY, re.sub(r"\d+", lambda digits: digits[0].zfill(9), name)
+    return name != HEALTHY, natural_order(name)
 
 
 def _chosen(logs: Sequence[Log], channels: Sequence[str] | None) -> list[str]:
@@ -240,7 +204,7 @@ def _range(windows: Floats) -> Floats:
     quantiles = np.nanquantile(np.where(enough, windows, 0), shares, axis=0)
     low, quarter, middle, three_quarters, high = np.where(enough, quantiles, np.nan)
     # A small sample has no tails of its own, so it gets at least a Gaussian's.
-    gaussian = (three_quarters - quarter) / 2 * norm.isf(_TAIL) / norm.isf(0.25)
+    gaussian = (three_quarters - quarter) / 2 * ndtri(_TAIL) / ndtri(0.25)
     return np.array([middle, *np.maximum([middle - low, high - middle], gaussian)])
 
 

@@ -9,49 +9,25 @@ import statistics
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any
 
-from scipy.special import gammaincinv
-
+from ground.evaluate.rates import judge_rate, rate_bound
 from ground.evaluate.replay import Replay, TimedEvent
 from ground.export.manifest import Manifest
 from ground.logs import Label
-from ground.words import counted, duration, quantity
 from onboard.diagnosis import Diagnosis
 
 LATE_S, MERGE_S = 10, 10
 UNKNOWN, MISSED = "(unknown)", "(missed)"
 
 
+def burst_starts(times: Sequence[float]) -> list[int]:
+    """The index of the first of each burst, among rising times."""
+    return [k for k, time in enumerate(times) if k == 0 or time - times[k - 1] > MERGE_S]
+
+
 def count_separate(times: Sequence[float]) -> int:
-    """How many bursts these rising times make."""
-    return len(times[:1]) + sum(later - earlier > MERGE_S for earlier, later in pairwise(times))
-
-
-def rate_bound(alarms: int, hours: float) -> float | None:
-    """The one-sided 95% upper bound on a Poisson rate, for each hour."""
-    return float(gammaincinv(alarms + 1, 0.95)) / hours if hours > 0 else None
-
-
-def judge_rate(alarms: int, hours: float, budget: float) -> str:
-    """What a count of false alarms does and doesn't show."""
-    bound = rate_bound(alarms, hours)
-    if bound is None:
-        return "No healthy time was monitored, so the false-alarm rate is unknown."
-    seen = (
-        f"{counted(alarms, 'false alarm')} in {duration(hours)} monitored: with 95% confidence"
-        f" the rate is under {quantity(bound, digits=2)} an hour"
-    )
-    if bound <= budget:
-        return f"{seen}, within the budget of {budget:g}."
-    if alarms and gammaincinv(alarms, 0.05) / hours > budget:
-        return f"{seen}. It is clearly over the budget of {budget:g}."
-    needed = duration(bound * hours / budget)
-    return (
-        f"{seen}. The hours are too few to show the budget of {budget:g}; that would take {needed}"
-        " with no further alarm."
-    )
+    return len(burst_starts(times))
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ground.arrays import Floats, thin
+from ground.arrays import Floats, is_whole, thin
 from ground.export import ops
 from ground.export.program import Format, Signal
 from ground.models import Linear, Mlp, Regressor
@@ -37,7 +37,7 @@ class Student:
         inputs = [_signal(bench, term) for term in self.terms]
         rows = bench.fit_rows(_CHECKED_ROWS)
         x = bench.read(inputs, rows)
-        whole = ~np.isnan(x).any(axis=1)
+        whole = is_whole(x)
         exact = self.model.predict(x[whole])
         output, error = lower_within(
             bench.program,
@@ -65,7 +65,7 @@ def distil(bench: Bench, inputs: Sequence[str], target: str, teacher: Floats, la
     x = bench.read([_signal(bench, term) for term in terms], rows)
     start = target if target in inputs else None
     y = teacher[rows] - (x[:, terms.index(Term(target))] if start else 0)
-    whole = ~np.isnan(x).any(axis=1)
+    whole = is_whole(x)
     if whole.sum() < _FEWEST_ROWS:
         raise BlockError("the logs hold too few whole windows to distil it. Give longer logs")
     x, y = x[whole], y[whole]

@@ -16,14 +16,13 @@ import torch
 from torch import Tensor, nn
 
 from ground.arrays import Ints
+from ground.progress import Progress, unreported
 from onboard.errors import InputError
 from onboard.files import write_whole
 
 BATCH, LEARNING_RATE, WEIGHT_DECAY = 64, 3e-3, 0.1
 CHECKPOINT_S = 15.0
 _WARM_UP_SHARE, _REVIEWS = 0.04, 5
-
-Progress = Callable[[str, int, int], None]  # what is under way, steps done, steps in all
 
 
 def save(path: Path, state: dict[str, Any]) -> None:
@@ -62,7 +61,7 @@ class Fitter:
     """folder: where checkpoints go, if anywhere. Only those with the same `key` are resumed."""
 
     def __init__(
-        self, seed: int, folder: Path | None, key: int, progress: Progress = lambda *_: None
+        self, seed: int, folder: Path | None, key: int, progress: Progress = unreported
     ) -> None:
         self._seed, self._folder, self._key, self._progress = seed, folder, key, progress
         self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")

@@ -1,9 +1,7 @@
 """The HTML report of a forecast's training."""
 
-import base64
 from pathlib import Path
 
-import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -14,9 +12,8 @@ from ground.forecast.forecaster import COVERAGE
 from ground.forecast.gaps import LOST_SHARE
 from ground.forecast.recipe import Recipe
 from ground.forecast.windows import Windows
-from ground.report.page import TEMPLATES, Picture
-from ground.report.plots import STYLE, to_png
-from onboard.files import write_whole
+from ground.report.html import Picture, write_page
+from ground.report.plots import house_style, to_png
 
 MAX_PLOTTED_TARGETS = 6
 _SHOWN_HORIZONS = 24
@@ -24,14 +21,16 @@ _OUR_COLOUR, _MEASURED_COLOUR = "#1f5fa8", "#1d2329"
 
 
 def write_report(path: Path, name: str, recipe: Recipe, result: Comparison) -> None:
-    with matplotlib.rc_context(STYLE):
+    with house_style():
         figures = {
             "Error against persistence, by how far ahead": _by_step(result),
             "Forecasts end to end, with their intervals, where the targets move most and where"
             " they move as much as usual": _forecasts(result),
         }
-        pictures = [Picture(k, base64.b64encode(to_png(f)).decode()) for k, f in figures.items()]
-    page = TEMPLATES.get_template("forecast.html").render(
+        pictures = [Picture(k, to_png(f)) for k, f in figures.items()]
+    write_page(
+        path,
+        "forecast.html",
         name=name,
         recipe=recipe,
         result=result,
@@ -42,7 +41,6 @@ def write_report(path: Path, name: str, recipe: Recipe, result: Comparison) -> N
         lost=LOST_SHARE,
         pictures=pictures,
     )
-    write_whole(path, page.encode())
 
 
 def _by_step(result: Comparison) -> Figure:

@@ -16,12 +16,13 @@ from torch import Tensor, nn
 
 from ground.arrays import Floats, Ints, thin
 from ground.forecast import transfer
-from ground.forecast.fitting import Fitter, Progress, Stage
+from ground.forecast.fitting import Fitter, Stage
 from ground.forecast.forecaster import COVERAGE, Forecaster
 from ground.forecast.mae import Autoencoder, Mae
 from ground.forecast.recipe import Recipe
 from ground.forecast.scaling import Scaling
 from ground.forecast.windows import Flight, Task, Windows, split
+from ground.progress import Progress, unreported
 
 _REVIEW_ROWS, _CALIBRATION_ROWS, _SHARE_BLOCKS = 1500, 20_000, 20
 
@@ -44,7 +45,7 @@ class Trainer:
         flights: Sequence[Flight],
         recipe: Recipe,
         checkpoints: Path | None = None,
-        progress: Progress = lambda *_: None,
+        progress: Progress = unreported,
     ) -> None:
         self.task, self.recipe, self.all = task, recipe, Windows(task, flights)
         self.training, self.validation = (Windows(task, part) for part in split(flights))

@@ -1,13 +1,9 @@
-"""Reads a dense network from an ONNX graph, and lowers it to core operations."""
+"""A dense network that was made elsewhere, and its lowering to core operations."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
 
 import numpy as np
-import onnx
-from google.protobuf.message import DecodeError
 from scipy.special import expit
 
 from ground.arrays import Floats
@@ -17,8 +13,7 @@ from ground.export.signal_ops import UNIT
 from ground.models.base import Affine
 
 MAX_UNITS = 256
-_RESHAPING = {"Cast", "Flatten", "Identity", "Reshape", "Squeeze"}
-_SQUASHES = {"Tanh": (np.tanh, 8, 14), "Sigmoid": (expit, 16, 15)}  # its reach, and step in bits
+SQUASHES = {"Tanh": (np.tanh, 8, 14), "Sigmoid": (expit, 16, 15)}  # its reach, and step in bits
 _RAMP_BITS = 29
 
 
@@ -30,8 +25,8 @@ class Activation:
     leak: float = 0.0
 
     def __call__(self, x: Floats) -> Floats:
-        if self.kind in _SQUASHES:
-            return np.asarray(_SQUASHES[self.kind][0](x))
+        if self.kind in SQUASHES:
+            return np.asarray(SQUASHES[self.kind][0](x))
         return np.where(x > 0, x, self.leak * x)
 
 
@@ -52,8 +47,8 @@ class DenseNetwork:
     ) -> list[Signal]:
         """x: typical rows, from which the rectified layers take their scales."""
         for layer, activation in zip(self.layers, self.activations, strict=False):
-            if activation.kind in _SQUASHES:
-                _, reach, bits = _SQUASHES[activation.kind]
+            if activation.kind in SQUASHES:
+                _, reach, bits = SQUASHES[activation.kind]
                 format, span = UNIT, float(reach)
             else:
                 format, bits = Format.spanning(0, np.abs(layer(x)).max()), _RAMP_BITS
@@ -64,83 +59,3 @@ class DenseNetwork:
             inputs = ops.curve(program, sums, activation, (-span, span), bits, format)
             x = activation(layer(x))
         return ops.affine(program, inputs, self.layers[-1].weights, self.layers[-1].bias, out)
-
-
-def read_dense(path: Path, inputs: int) -> DenseNetwork:
-    """Raises ValueError unless the graph is one chain of layers with this many inputs."""
-    try:
-        graph = onnx.load_model_from_string(path.read_bytes()).graph
-    except DecodeError:
-        raise ValueError("not an ONNX file. Export the model again") from None
-    constants = {tensor.name: _array(tensor) for tensor in graph.initializer}
-    flowing = [value.name for value in graph.input if value.name not in constants]
-    if len(flowing) != 1 or not graph.output:
-        raise ValueError("the graph needs one input, (batch, inputs), and an output")
-    layers, activations, current = [_identity(inputs)], [], flowing[0]
-    for node in graph.node:
-        settings = {a.name: onnx.helper.get_attribute_value(a) for a in node.attribute}
-        if node.op_type == "Constant" and "value" in settings:
-            constants[node.output[0]] = _array(settings["value"])
-            continue
-        if [name for name in node.input if name and name not in constants] != [current]:
-            raise ValueError(f"its {node.op_type} is on a branch. Give one chain of dense layers")
-        width = len(layers[-1].bias)
-        if node.op_type in ("Relu", "LeakyRelu", *_SQUASHES):
-            leak = settings.get("alpha", 0.01) if node.op_type == "LeakyRelu" else 0.0
-            activations.append(Activation(node.op_type, leak))
-            layers.append(_identity(width))
-        elif node.op_type not in _RESHAPING:
-            step = _as_affine(node, settings, constants, width)
-            layers[-1] = Affine(layers[-1].weights @ step.weights, step(layers[-1].bias))
-        if (current := node.output[0]) == graph.output[0].name:
-            return DenseNetwork(layers, activations)
-    raise ValueError("no chain of nodes leads to the graph's output. Export the model again")
-
-
-def _array(tensor: onnx.TensorProto) -> Floats:
-    if tensor.data_location == onnx.TensorProto.EXTERNAL:
-        raise ValueError("its weights are in another file. Export it with external_data=False")
-    return onnx.numpy_helper.to_array(tensor).astype(np.float64)
-
-
-def _identity(width: int) -> Affine:
-    return Affine(np.eye(width), np.zeros(width))
-
-
-def _as_affine(
-    node: onnx.NodeProto, settings: dict[str, Any], constants: dict[str, Floats], width: int
-) -> Affine:
-    """The node's weights and bias, found by running it on zero and on each unit vector."""
-    linear: dict[str, Callable[..., Floats]] = {
-        "Add": np.add,
-        "Sub": np.subtract,
-        "Mul": np.multiply,
-        "Div": np.divide,
-        "MatMul": np.matmul,
-        "Gemm": lambda x, weights, bias=0: (
-            settings.get("alpha", 1) * x @ (weights.T if settings.get("transB") else weights)
-            + settings.get("beta", 1) * bias
-        ),
-        "Scaler": lambda x: (x - settings["offset"]) * settings["scale"],
-        "LinearRegressor": lambda x: (
-            x @ np.reshape(settings["coefficients"], (settings.get("targets", 1), -1)).T
-            + settings.get("intercepts", 0)
-        ),
-    }
-    is_reversed = node.input[0] in constants and node.op_type not in ("Add", "Sub", "Mul")
-    if node.op_type not in linear or is_reversed or settings.get("transA"):
-        raise ValueError(
-            f"the core has no form of its {node.op_type}. Use dense layers with Relu, LeakyRelu,"
-            " Tanh or Sigmoid"
-        )
-    probe = np.vstack([np.zeros(width), np.eye(width)])
-    try:
-        with np.errstate(all="ignore"):
-            result = linear[node.op_type](*(constants.get(n, probe) for n in node.input if n))
-    except ValueError:
-        raise ValueError(
-            f"its {node.op_type} doesn't take {width} values. List one input for each of its own"
-        ) from None
-    if result.ndim != 2 or result.shape[1] > MAX_UNITS or not np.isfinite(result).all():
-        raise ValueError(f"its {node.op_type} must have finite weights and up to {MAX_UNITS} units")
-    return Affine(result[1:] - result[0], result[0])

@@ -1,10 +1,15 @@
 """Reads logs and labels, and aligns samples to ticks."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from ground.logs.align import Ticks, align
-from ground.logs.clock import TimeFormat, TimeUnit
-from ground.logs.labels import Label, read_labels
 from ground.logs.log import Log
-from ground.logs.read import from_frame, read_log
+from ground.logs.time_format import TimeFormat, TimeUnit
+
+if TYPE_CHECKING:
+    from ground.logs.labels import Label, read_labels
+    from ground.logs.read import from_frame, read_log
 
 __all__ = [
     "Label",
@@ -17,3 +22,11 @@ __all__ = [
     "read_labels",
     "read_log",
 ]
+_READERS = {"Label": "labels", "read_labels": "labels", "from_frame": "read", "read_log": "read"}
+
+
+def __getattr__(name: str) -> Any:
+    # These load polars, which a command that reads no log shouldn't wait for.
+    if name in _READERS:
+        return getattr(import_module(f"{__name__}.{_READERS[name]}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

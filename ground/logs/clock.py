@@ -1,60 +1,27 @@
-"""Finds a table's time column, turns it into seconds, and checks that it is one clock."""
+"""Finds a table's time column, and turns it into seconds."""
 
 import re
-from dataclasses import dataclass, field, replace
-from typing import Literal, TypeAlias
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from ground.arrays import Floats
+from ground.logs.order import typical_step
 from ground.logs.sheet import Sheet
+from ground.logs.time_format import (
+    PER_SECOND,
+    TIME_NAME,
+    UNIT_SPELLINGS,
+    WHOSE,
+    TimeFormat,
+    unit_in_name,
+)
 from onboard.errors import InputError, closest
 
-TimeUnit: TypeAlias = Literal["s", "ms", "us", "ns"]
-
-_PER_SECOND = {"min": 1 / 60, "s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
-_UNIT_SPELLINGS = {unit: unit for unit in _PER_SECOND} | {
-    "min": "min",
-    "sec": "s",
-    "secs": "s",
-    "seconds": "s",
-    "msec": "ms",
-    "usec": "us",
-    "\N{MICRO SIGN}s": "us",
-}
-_WHOSE = "(?:lcl |utc |local )?"
-_TIME_NAME = re.compile(
-    rf"{_WHOSE}(time|timestamp|datetime|t|elapsed|date)"
-    rf"[ _]*[(\[]?({'|'.join(_UNIT_SPELLINGS)})?[)\]]?"
-)
 _DOUBTFUL_STEP_S = 100
-_WILD_GAP_RATIO, _WILD_GAP_S = 1000, 3600
-_REORDER_STEPS, _STEPS_SAMPLED = 10, 100_000
-_DATE_NAME = re.compile(f"{_WHOSE}(date|day)")
-
-
-@dataclass(frozen=True)
-class TimeFormat:
-    """What the user says of how to read a log. Whatever is None is found from the log.
-
-    row_rate_hz: for a table with no time column. dbc: the text of a CAN capture's DBC.
-    """
-
-    column: str | None = None
-    unit: TimeUnit | None = None
-    row_rate_hz: float | None = None
-    dbc: str | None = field(default=None, repr=False)
-
-    @property
-    def per_second(self) -> float:
-        """How many of a column's units make a second, for writing one that reads back."""
-        return _PER_SECOND[self.unit or _UNIT_SPELLINGS[_unit_in_name(self.column or "") or "s"]]
-
-
-def _unit_in_name(column: str) -> str | None:
-    match = _TIME_NAME.fullmatch(column.lower())
-    return match[2] if match else None
+_STEPS_SAMPLED = 100_000
+_DATE_NAME = re.compile(f"{WHOSE}(date|day)")
 
 
 def find_time_column(sheet: Sheet, wanted: str | None) -> str:
@@ -66,12 +33,12 @@ def find_time_column(sheet: Sheet, wanted: str | None) -> str:
                 " time_column in the spec, or --time."
             )
         return wanted
-    named = [name for name in columns if _TIME_NAME.fullmatch(name.lower())]
+    named = [name for name in columns if TIME_NAME.fullmatch(name.lower())]
     dated = [name for name, kind in sheet.cells.schema.items() if kind.is_temporal()]
     if not named + dated:
         raise InputError(
             f'{sheet.path}: no time column. Name one "time", or give time_column or row_rate_hz'
-            " in the spec (--time or --row-rate for `init`)."
+            " in the spec (--time or --row-rate, with no spec)."
         )
     # A bare "T" is often a temperature, so it comes last.
     return min(named + dated, key=lambda name: ("time" not in name.lower(), name == "T"))
@@ -116,7 +83,7 @@ class Clock:
         if not np.isfinite(values).all():
             raise InputError(sheet.not_a_number(column, int(np.isfinite(values).argmin())))
         self._unit = self._unit or _unit_of(sheet, column, values[:_STEPS_SAMPLED])
-        return values / _PER_SECOND[self._unit]
+        return values / PER_SECOND[self._unit]
 
 
 def _is_time_of_day(cells: pl.Series) -> bool:
@@ -125,14 +92,14 @@ def _is_time_of_day(cells: pl.Series) -> bool:
 
 
 def _unit_of(sheet: Sheet, column: str, values: Floats) -> str:
-    stated = _unit_in_name(column) or sheet.units.get(column, "").lower()
-    if stated in _UNIT_SPELLINGS:
-        return _UNIT_SPELLINGS[stated]
+    stated = unit_in_name(column) or sheet.units.get(column, "").lower()
+    if stated in UNIT_SPELLINGS:
+        return UNIT_SPELLINGS[stated]
     step = typical_step(values)
     if step >= _DOUBTFUL_STEP_S:
         raise InputError(
             f'{sheet.path}: column "{column}" rises by {step:g} a row, which may not be seconds.'
-            ' Give time_unit = "s", "ms", "us" or "ns" in the spec (--time-unit for `init`).'
+            ' Give time_unit = "s", "ms", "us" or "ns" in the spec (--time-unit, with no spec).'
         )
     return "s"
 
@@ -167,52 +134,4 @@ def _day_and_month_in_either_order(written: pl.Series) -> pl.Series:
     return min(
         readings,
         key=lambda dates: (dates.null_count(), np.ptp(dates.to_physical().fill_null(0).to_numpy())),
-    )
-
-
-def typical_step(time: Floats) -> float:
-    steps = np.diff(time)
-    return float(np.median(steps[steps > 0])) if np.any(steps > 0) else 0.0
-
-
-def check_one_clock(sheet: Sheet, time: Floats, channels: dict[str, Floats]) -> None:
-    """Refuse times that can't be one run. Rows a little out of order are fine."""
-    if len(time) < 3:
-        return
-    gaps = np.diff(time)
-    in_order = gaps.min() >= 0
-    ordered = time if in_order else np.sort(time)
-    gaps = gaps if in_order else np.diff(ordered)
-    widest = int(gaps.argmax())
-    if gaps[widest] > max(_WILD_GAP_S, _WILD_GAP_RATIO * (gaps.sum() - gaps[widest])):
-        raise _two_clocks(sheet, time, channels, time > ordered[widest])
-    if in_order:
-        return
-    behind = np.maximum.accumulate(time) - time
-    if len(rows := np.flatnonzero(behind > _REORDER_STEPS * typical_step(time))):
-        row = int(rows[0])
-        raise InputError(
-            f"{sheet.place(row)}: time goes back from {time[row] + behind[row]:.14g} to"
-            f" {time[row]:.14g} s. Sort the rows, or split the file where its clock restarts."
-        )
-
-
-def _two_clocks(
-    sheet: Sheet, time: Floats, channels: dict[str, Floats], late: np.ndarray
-) -> InputError:
-    odd = late if late.sum() <= len(late) / 2 else ~late
-    row = int(odd.argmax())
-    alone = [
-        f'"{name}"'
-        for name, values in channels.items()
-        if np.isnan(values[~odd]).all() and not np.isnan(values[odd]).all()
-    ]
-    remedy = (
-        f"{', '.join(alone)} is on another clock; move it to that of the other channels."
-        if alone
-        else "Correct the time, or split the file there."
-    )
-    return InputError(
-        f"{sheet.place(row)}: time {time[row]:.14g} s is far from the rest of the log, which is"
-        f" near {time[~odd][0]:.14g} s. {remedy}"
     )

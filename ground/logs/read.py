@@ -12,11 +12,13 @@ import numpy as np
 import polars as pl
 
 from ground.arrays import Floats
-from ground.logs.clock import Clock, TimeFormat, check_one_clock
+from ground.logs.clock import Clock
 from ground.logs.formats import READERS
 from ground.logs.formats.streams import to_log
 from ground.logs.log import Log
+from ground.logs.order import check_one_clock
 from ground.logs.sheet import PARQUET_SUFFIXES, Sheet, read_sheets
+from ground.logs.time_format import TimeFormat
 from onboard.errors import InputError
 
 LOG_SUFFIXES = (".csv", ".tsv", *PARQUET_SUFFIXES, *READERS)

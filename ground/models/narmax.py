@@ -7,9 +7,9 @@ from itertools import islice
 import numpy as np
 
 from ground.arrays import Floats
-from ground.models.armax import LaggedModel
 from ground.models.base import Affine
 from ground.models.dynamic import Series, Tap
+from ground.models.lagged import LaggedModel
 from ground.models.levenberg import descend
 from ground.models.mlp import Mlp, forward, layers_of, weight_jacobian
 
@@ -17,6 +17,7 @@ _RUN_IN, _STRAND_ROWS = 40, 200
 _WORTHWHILE_GAIN, _PATIENCE = 0.999, 3
 
 
+@dataclass(eq=False, repr=False)
 class Narmax(LaggedModel):
     """Orders that are left as None are those of the best linear model. With no inputs it is NARMA.
 
@@ -24,19 +25,9 @@ class Narmax(LaggedModel):
     Levenberg-Marquardt on the errors of the recursion itself, with exact derivatives.
     """
 
-    def __init__(
-        self,
-        past: int | None = None,
-        inputs: int | None = None,
-        errors: int | None = None,
-        delay: int | Sequence[int] | None = None,
-        free_run: bool = False,
-        hidden: Sequence[int] = (6,),
-        max_iterations: int = 40,
-        random_state: int | None = 0,
-    ) -> None:
-        super().__init__(past, inputs, errors, delay, free_run)
-        self.hidden, self.max_iterations, self.random_state = hidden, max_iterations, random_state
+    hidden: Sequence[int] = (6,)
+    max_iterations: int = 40
+    random_state: int | None = 0
 
     def _fit(self, series: Series) -> None:
         self.orders_ = self._best_linear(series).orders

@@ -11,7 +11,7 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from ground.arrays import robust_spread
+from ground.arrays import robust_spread, whole_rows
 from ground.export import ops, signal_ops
 from ground.export.program import Signal
 from ground.monitor.bench import Bench
@@ -135,8 +135,7 @@ def _unproven_level(bench: Bench, output: Signal, baseline: Signal, drift: int) 
     with a regulated level whose set point never changed, and little where it explains most.
     """
     level = ops.lowpass(bench.program, output, drift, warm_up=1)
-    values = bench.read([output, level, baseline], bench.fit_rows(_LEVEL_ROWS))
-    values = values[~np.isnan(values).any(axis=1)]
+    values = whole_rows(bench.read([output, level, baseline], bench.fit_rows(_LEVEL_ROWS)))
     if len(values) == 0:
         return 0.0
     low, high = np.quantile(values[:, 0], [0.001, 0.999])

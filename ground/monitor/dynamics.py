@@ -7,18 +7,19 @@ from typing import Annotated, Any, Literal, TypeAlias
 import numpy as np
 from pydantic import Field
 
-from ground.arrays import Floats, robust_spread
+from ground.arrays import Floats, is_whole, robust_spread, whole_rows
 from ground.export import ops, signal_ops
 from ground.export.manifest import ModelInfo
 from ground.export.program import Signal
 from ground.export.recursion import lower_recursion
 from ground.models import Armax, DynamicModel, Narmax, Recurrent, Tap
-from ground.models.armax import LaggedModel
+from ground.models.lagged import LaggedModel
 from ground.models.recurrent import Training
 from ground.monitor.bench import Bench, Term
+from ground.monitor.contest import block_losses, is_worse, least_spread
 from ground.monitor.modes import Watched, read_series
 from ground.monitor.quantise import trusted_ranges
-from ground.monitor.reference import MARGINS, Reference, block_losses, is_worse, least_spread
+from ground.monitor.reference import MARGINS, Reference
 from ground.monitor.schema import BlockError, Section
 from ground.words import formula, quantity
 
@@ -109,7 +110,7 @@ def challenge(
     signals = [output.signal, *map(bench.signal, inputs), champion]
     values = read_series(bench, signals, bench.data.channels[output.name].period, _CHOICE_SAMPLES)
     series, errors = values[:, :-1], values[:, 0] - values[:, -1]
-    judged = ~np.isnan(values).any(axis=1)
+    judged = is_whole(values)
     judged &= np.arange(len(values)) % (len(values) / 2) > _RUN_IN_SHARE * len(values) / 2
     if min(half.sum() for half in np.array_split(judged, 2)) < _FEWEST_TO_CHOOSE / 2:
         return None
@@ -150,7 +151,7 @@ def fit_dynamic(
     series = _series(
         bench, output, inputs, _LINEAR_SAMPLES if choice.is_linear else _NETWORK_SAMPLES
     )
-    model, whole = choice.fit(series, bench.seed), series[~np.isnan(series).any(axis=1)]
+    model, whole = choice.fit(series, bench.seed), whole_rows(series)
     spread = robust_spread(series[:, 0] - model.predict(series[:, 1:], series[:, 0]))
     least, channel = least_spread(output.signal, whole[:, 0]), bench.data.channels[output.name]
     wiring = [bench.signal(name) for name in inputs], bench.signal(output.name), channel.period
@@ -191,14 +192,13 @@ def _settling(bench: Bench, at_rest: Signal, upset: Signal, tolerance: float) ->
         if len(rows) == 0:
             break
         runs, budget = bench.read([at_rest, upset], rows), budget - len(rows)
-        apart = np.abs(np.diff(runs[~np.isnan(runs).any(axis=1)]))[:, 0] > tolerance
+        apart = np.abs(np.diff(whole_rows(runs)))[:, 0] > tolerance
         longest = max(longest, int(np.flatnonzero(apart).max(initial=-1)) + 1)
     return longest
 
 
 def _step_error(bench: Bench, model: DynamicModel, prediction: Signal, taps: list[Signal]) -> float:
-    values = bench.read([prediction, *taps], bench.fit_rows(_CHOICE_SAMPLES))
-    values = values[~np.isnan(values).any(axis=1)]
+    values = whole_rows(bench.read([prediction, *taps], bench.fit_rows(_CHOICE_SAMPLES)))
     return float(np.abs(values[:, 0] - model.step_.predict(values[:, 1:])[:, 0]).max())
 
 

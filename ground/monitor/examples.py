@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ground.arrays import Floats, Ints, robust_spread
+from ground.arrays import Floats, Ints, robust_spread, whole_rows
 from ground.export import ops, signal_ops
 from ground.export.program import Format, Signal
 from ground.monitor.bench import Bench
@@ -23,7 +23,7 @@ Group = tuple[str, ...]  # faults that share one signature; most often, one alon
 
 def symptoms(bench: Bench, signals: Mapping[str, Signal]) -> list[Signal]:
     """asinh of how far each signal is from its healthy median, in units of four spreads."""
-    values = _defined(bench.read(list(signals.values()), bench.fit_rows(_HEALTHY_ROWS)))
+    values = whole_rows(bench.read(list(signals.values()), bench.fit_rows(_HEALTHY_ROWS)))
     if len(values) == 0:
         raise BlockError("no healthy tick has all its inputs. Give longer logs, or shorter windows")
     scaled = []
@@ -75,7 +75,7 @@ def gather_examples(
         chosen.append(_sample(unlisted, _OTHER_ROWS, rng))
     rows = np.unique(np.concatenate(chosen))
     values = bench.labelled().read(inputs, rows)
-    seen = [_defined(values[np.searchsorted(rows, own)]) for own in chosen]
+    seen = [whole_rows(values[np.searchsorted(rows, own)]) for own in chosen]
     examples = {}
     for fault, own in zip(faults, seen, strict=False):
         if len(own) == 0:
@@ -85,7 +85,7 @@ def gather_examples(
             )
         examples[fault] = np.resize(own, (share, len(inputs)))
     warm = [signal_ops.settle(bench.program, inputs[0], warm_up), *inputs[1:]]
-    healthy = _defined(bench.read(warm, bench.fit_rows(_HEALTHY_ROWS)))
+    healthy = whole_rows(bench.read(warm, bench.fit_rows(_HEALTHY_ROWS)))
     if len(healthy) == 0:
         raise BlockError("no log is healthy for longer than the warm-up. Shorten warm_up_s")
     return Examples(np.vstack([healthy, *seen[len(faults) :]]), examples)
@@ -109,7 +109,3 @@ def _episodes(bench: Bench, settling: int) -> dict[str, list[range]]:
 def _sample(episodes: Sequence[range], count: int, rng: np.random.Generator) -> Ints:
     each = -(-count // len(episodes))
     return rng.permutation(np.concatenate([rng.integers(e.start, e.stop, each) for e in episodes]))
-
-
-def _defined(values: Floats) -> Floats:
-    return values[~np.isnan(values).any(axis=1)]

@@ -18,7 +18,7 @@ from onboard.errors import InputError
 
 FOLDS = 4
 FEWEST_TICKS = 50
-_MISSED_SAMPLES = 3
+_MISSED_SAMPLES, _FLICKER_STEPS = 3, 1.5
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,11 @@ class Channel:
     step: float
     memory_ticks: int = 0
     feature: FeatureSpec | None = None
+
+    @property
+    def flicker(self) -> float:
+        """The least threshold on it: a reading that flickers by one step is no fault."""
+        return _FLICKER_STEPS * self.step
 
 
 @dataclass(frozen=True)

@@ -3,53 +3,20 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Field
 
-from ground.arrays import Floats
+from ground.arrays import Floats, whole_rows
 from ground.export import ops, signal_ops
 from ground.export.program import Op, Signal
 from ground.monitor.bench import Bench
 from ground.monitor.check import Armed, CheckSpec, Draft, Statistic
 from ground.monitor.healthy import HealthyData
-from ground.monitor.schema import BlockError, Seconds, Section
+from ground.monitor.schema import BlockError, Range, Seconds
 from ground.words import quantity
 
 _PIECES, _PROBED_ROWS, _FEWEST_ROWS = 8, 20_000, 20
-
-Bound = Annotated[float, Field(ge=-3e38, le=3e38)]
-
-
-class Range(Section):
-    min: Bound | None = None
-    max: Bound | None = None
-
-    @model_validator(mode="after")
-    def _is_a_range(self) -> Self:
-        if self.min is None and self.max is None:
-            raise ValueError("no limits. Give min, max or both")
-        if self.low > self.high:
-            raise ValueError("min is above max. Swap them")
-        return self
-
-    # Samples are binary32, so a sample equal to a limit must meet the limit's binary32.
-    @property
-    def low(self) -> float:
-        return -math.inf if self.min is None else float(np.float32(self.min))
-
-    @property
-    def high(self) -> float:
-        return math.inf if self.max is None else float(np.float32(self.max))
-
-    @property
-    def limits(self) -> list[float]:
-        return [limit for limit in (self.min, self.max) if limit is not None]
-
-    def in_words(self, unit: str) -> str:
-        sides = [("at least", self.min), ("at most", self.max)]
-        return " and ".join(f"{word} {quantity(v, unit)}" for word, v in sides if v is not None)
 
 
 @dataclass(frozen=True)
@@ -120,8 +87,7 @@ def gated(bench: Bench, signal: Signal, mode: Signal | None) -> Signal:
 
 def read_complete(bench: Bench, signals: Sequence[Signal], fewest: int = 0) -> Floats:
     """Fit rows in which every signal has a value, (rows, signals)."""
-    values = bench.read(signals, bench.fit_rows(_PROBED_ROWS))
-    values = values[~np.isnan(values).any(axis=1)]
+    values = whole_rows(bench.read(signals, bench.fit_rows(_PROBED_ROWS)))
     if len(values) < max(fewest, _FEWEST_ROWS):
         raise BlockError(
             f"only {len(values)} healthy ticks are left once it has warmed up. Give longer logs,"

@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias, get_args
 
 import numpy as np
 
-from ground.arrays import Floats, Ints, robust_spread, thin
+from ground.arrays import Floats, Ints, is_whole, robust_spread, thin
 from ground.export import ops
 from ground.export.manifest import ModelInfo
 from ground.export.program import Signal
@@ -15,6 +15,7 @@ from ground.models import Anfis, Linear, Mlp, Regressor
 from ground.models.premises import Shape
 from ground.models.pruning import PrunedMlp
 from ground.monitor.bench import Bench, Term
+from ground.monitor.contest import LEAST_SPREAD_OF_RANGE, block_losses, is_worse, least_spread
 from ground.monitor.healthy import FOLDS
 from ground.monitor.modes import Watched
 from ground.monitor.quantise import lower_within, trusted_ranges
@@ -30,10 +31,7 @@ _FIT_ROWS: dict[ModelKind, int] = {"linear": 50_000, "mlp": 5000, "anfis": 4000}
 _CHOICE_ROWS, _BLOCKS = 3000, 6  # blocks in each fold
 _FEWEST_ROWS_PER_INPUT, _ROWS_PER_CURVED_INPUT = 5, 40
 _OUTLIER_SPREADS, _MOST_OUTLIERS = 6, 0.05
-_WORTH_ITS_COST = 0.8  # of the cheaper model's error
 _RANGE_TOLERANCE, _SPREAD_TOLERANCE = 1e-3, 0.1
-# Noiseless data leaves a residual of rounding alone, which is no yardstick for anything.
-_LEAST_SPREAD_OF_RANGE = 1e-4
 
 
 @dataclass(frozen=True)
@@ -103,7 +101,7 @@ def _examples(bench: Bench, output: Watched, terms: Sequence[Term], most: int) -
         )
     rows = bench.fit_rows(4 * most)
     values = bench.read([output.signal, *map(bench.term, terms)], rows)
-    usable = np.flatnonzero(~np.isnan(values).any(axis=1))
+    usable = np.flatnonzero(is_whole(values))
     if len(usable) < _FEWEST_ROWS_PER_INPUT * (len(terms) + 1):
         raise BlockError(
             f"only {len(usable)} healthy ticks have all its inputs at once. Give longer logs,"
@@ -153,21 +151,6 @@ def choose(bench: Bench, output: Watched, terms: Sequence[Term], choice: ModelCh
     return next(kind for kind, loss in losses.items() if not is_worse(loss, best, negligible))
 
 
-def block_losses(errors: Floats, blocks: int) -> Floats:
-    return np.array([np.sqrt(np.mean(block**2)) for block in np.array_split(errors, blocks)])
-
-
-def least_spread(output: Signal, values: Floats) -> float:
-    return max(_LEAST_SPREAD_OF_RANGE * float(np.ptp(values)), 16 * output.format.scale)
-
-
-def is_worse(loss: Floats, best: Floats, negligible: float) -> bool:
-    """By enough to matter, and by more than two standard errors over the blocks."""
-    excess = loss - best
-    clear = excess.mean() > max(2 * excess.std(ddof=1) / np.sqrt(len(excess)), negligible)
-    return bool(clear and np.linalg.norm(best) < _WORTH_ITS_COST * np.linalg.norm(loss))
-
-
 def fit_reference(
     bench: Bench, output: Watched, terms: Sequence[Term], choice: ModelChoice
 ) -> Reference:
@@ -179,7 +162,7 @@ def fit_reference(
     predicted = model.predict(examples.x)
     spread = robust_spread(examples.y - predicted)
     tolerance = min(
-        _RANGE_TOLERANCE / _LEAST_SPREAD_OF_RANGE * least,
+        _RANGE_TOLERANCE / LEAST_SPREAD_OF_RANGE * least,
         _SPREAD_TOLERANCE * max(spread, least),
     )
     margin = MARGINS[choice.kind] if choice.margin is None else choice.margin

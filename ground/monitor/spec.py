@@ -1,15 +1,12 @@
 """Reads monitor.toml. docs/spec.md is its reference."""
 
-import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any
 
-from pydantic import Field, ValidationError
-from pydantic_core import ErrorDetails
+from pydantic import Field
 
-from ground.export import bus
 from ground.export.table import DEFAULT_BASE_ID
 from ground.firmware.limits import Limits
 from ground.logs import TimeFormat, TimeUnit
@@ -17,13 +14,17 @@ from ground.monitor.blocks import CHECK_KINDS, FEATURE_KINDS
 from ground.monitor.check import CheckSpec
 from ground.monitor.feature import FeatureSpec
 from ground.monitor.schema import BlockError, ChannelSpec, Positive, Section
+from ground.tomlfile import MAX_TOML_BYTES, parse_toml, read_text
+from ground.tomlfile import read_blocks as read_blocks
+from ground.tomlfile import read_section as read_section
 from onboard._core import lib
 from onboard.errors import InputError, closest
 
-DEFAULT_FALSE_ALARMS_PER_HOUR = 0.1
-MAX_RATE_HZ, MAX_CHECKS, MAX_SPEC_BYTES = 100_000, 1024, 1 << 20
+if TYPE_CHECKING:
+    from ground.export import bus
 
-SectionT = TypeVar("SectionT", bound=Section)
+DEFAULT_FALSE_ALARMS_PER_HOUR = 0.1
+MAX_RATE_HZ, MAX_CHECKS, MAX_SPEC_BYTES = 100_000, 1024, MAX_TOML_BYTES
 
 
 class Settings(Section):
@@ -58,29 +59,26 @@ class Spec:
     @property
     def time_format(self) -> TimeFormat:
         keys = self.settings
-        dbc = bus.dbc_text(self.path.parent / keys.log_dbc) if keys.log_dbc else None
+        dbc = None
+        if keys.log_dbc:
+            from ground.export.bus import dbc_text  # cantools is slow to load
+
+            dbc = dbc_text(self.path.parent / keys.log_dbc)
         return TimeFormat(keys.time_column, keys.time_unit, keys.row_rate_hz, dbc)
 
-    def bus_fields(self) -> list[bus.Field]:
+    def bus_fields(self) -> list["bus.Field"]:
+        from ground.export import bus
+
         signals = {name: channel.signal for name, channel in self.channels.items()}
         return bus.find_fields(self.path, self.settings.dbc, signals, self.settings.can_base_id)
 
 
 def read_spec(path: Path) -> Spec:
-    if path.stat().st_size > MAX_SPEC_BYTES:
-        raise InputError(f"{path}: too large to be a spec. Give the spec first, then the logs.")
-    try:
-        return parse_spec(path.read_text("utf-8-sig"), path)
-    except UnicodeDecodeError:
-        raise InputError(f"{path}: not UTF-8 text. Save the spec as UTF-8.") from None
+    return parse_spec(read_text(path, "a spec"), path)
 
 
 def parse_spec(text: str, path: Path = Path("monitor.toml")) -> Spec:
-    try:
-        document = tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path}: {error}. Correct the TOML there.") from None
-    settings = read_section(Settings, document, path, "")
+    settings = read_section(Settings, parse_toml(text, path), path, "")
     channels = {
         name: read_section(ChannelSpec, table, path, f"channels.{name}.")
         for name, table in settings.channels.items()
@@ -112,18 +110,6 @@ def parse_spec(text: str, path: Path = Path("monitor.toml")) -> Spec:
     return Spec(path, text, settings, channels, features, checks, suspects)
 
 
-def read_blocks(
-    kinds: Mapping[str, type[SectionT]], tables: dict[str, dict[str, Any]], path: Path, group: str
-) -> dict[str, SectionT]:
-    blocks = {}
-    for name, table in tables.items():
-        kind = table.get("kind")
-        if not isinstance(kind, str) or kind not in kinds:
-            raise InputError(f"{path}: {group}.{name}.kind: give one of {', '.join(kinds)}.")
-        blocks[name] = read_section(kinds[kind], table, path, f"{group}.{name}.")
-    return blocks
-
-
 def _sources(names: list[str], known: Mapping[str, list[str]], place: str) -> list[str]:
     """The logged channels behind some channels and features."""
     for name in names:
@@ -133,33 +119,3 @@ def _sources(names: list[str], known: Mapping[str, list[str]], place: str) -> li
                 " it under [channels]."
             )
     return list(dict.fromkeys(source for name in names for source in known[name]))
-
-
-def read_section(kind: type[SectionT], table: Any, path: Path, prefix: str) -> SectionT:
-    try:
-        return kind.model_validate(table)
-    except ValidationError as error:
-        # A misspelt key is also a missing one, and the spelling is the better clue.
-        first = min(error.errors(), key=lambda e: e["type"] != "extra_forbidden")
-        place = (prefix + ".".join(str(p) for p in first["loc"] if _is_key(p))).rstrip(".")
-        raise InputError(f"{path}: {place}: {_explain(first, kind)}.") from None
-
-
-def _is_key(part: str | int) -> bool:
-    """pydantic's paths also name the branches of a union, which mean nothing to the user."""
-    return isinstance(part, str) and "[" not in part and not part.startswith("constrained-")
-
-
-def _explain(error: ErrorDetails, kind: type[Section]) -> str:
-    match error["type"]:
-        case "extra_forbidden":
-            return f"unknown key. {closest(str(error['loc'][-1]), kind.model_fields)}"
-        case "missing":
-            return "missing. Add it"
-        case "value_error":
-            return str(error["ctx"]["error"])
-        case "model_type" | "dict_type":
-            return "should be a table, such as { key = value }"
-        case "too_short":
-            return "empty. Add at least one"
-    return f"{error['msg'].removeprefix('Input ')}, not {error['input']!r:.40}"

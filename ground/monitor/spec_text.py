@@ -1,7 +1,5 @@
 """Writes a proposal as a commented spec."""
 
-import json
-import re
 import textwrap
 from collections import defaultdict
 from collections.abc import Iterator
@@ -14,6 +12,7 @@ from ground.monitor.peers import Peers
 from ground.monitor.search import Relation
 from ground.monitor.spec import DEFAULT_FALSE_ALARMS_PER_HOUR
 from ground.monitor.suggest import Proposal
+from ground.tomltext import toml_key, toml_pair
 from ground.words import duration
 
 _NAMES_LISTED = 30
@@ -26,13 +25,14 @@ def spec_text(proposal: Proposal, time_format: TimeFormat, log_dbc: str | None =
     logs = list(dict.fromkeys(stretch.log for stretch in data.stretches))
     lines = [
         *_comment(f"Proposed by `faultwing init` from {duration(data.hours)} of {_list(logs, 3)}."),
-        _pair("rate_hz", data.rate_hz),
-        _pair("false_alarms_per_hour", DEFAULT_FALSE_ALARMS_PER_HOUR) + "  # for the whole monitor",
+        toml_pair("rate_hz", data.rate_hz),
+        toml_pair("false_alarms_per_hour", DEFAULT_FALSE_ALARMS_PER_HOUR)
+        + "  # for the whole monitor",
         "name_sensors = true  # with each alarm, say which channels best explain it",
-        *([_pair("time_column", time_format.column)] if time_format.column else []),
-        *([_pair("time_unit", time_format.unit)] if time_format.unit else []),
-        *([_pair("row_rate_hz", time_format.row_rate_hz)] if time_format.row_rate_hz else []),
-        *([_pair("log_dbc", log_dbc)] if log_dbc else []),
+        *([toml_pair("time_column", time_format.column)] if time_format.column else []),
+        *([toml_pair("time_unit", time_format.unit)] if time_format.unit else []),
+        *([toml_pair("row_rate_hz", time_format.row_rate_hz)] if time_format.row_rate_hz else []),
+        *([toml_pair("log_dbc", log_dbc)] if log_dbc else []),
         "",
         "[channels]  # A sample older than max_age_s makes the checks that use it stale.",
         *_channels(proposal),
@@ -44,7 +44,7 @@ def spec_text(proposal: Proposal, time_format: TimeFormat, log_dbc: str | None =
     for column in proposal.channels:
         if column.lively:
             table: dict[str, Any] = {"kind": "frozen", "channel": column.name}
-            lines.append(_pair(names.take(f"{column.name}_frozen"), table))
+            lines.append(toml_pair(names.take(f"{column.name}_frozen"), table))
     lines += _peer_checks(proposal, names)
     for relation in proposal.relations:
         note = (
@@ -78,7 +78,7 @@ class _CheckNames:
 def _channels(proposal: Proposal) -> Iterator[str]:
     for column in proposal.channels:
         max_age_s = proposal.data.channels[column.name].max_age_ticks / proposal.data.rate_hz
-        yield _pair(column.name, {"unit": column.unit, "max_age_s": _rounded_up(max_age_s)})
+        yield toml_pair(column.name, {"unit": column.unit, "max_age_s": _rounded_up(max_age_s)})
 
 
 def _rounded_up(seconds: float) -> float:
@@ -147,7 +147,12 @@ def _residual(relation: Relation, horizon: int, rate_hz: float, model: str) -> d
 
 
 def _check(name: str, note: str, table: dict[str, Any]) -> list[str]:
-    return ["", *_comment(note), f"[checks.{_key(name)}]", *(_pair(*kv) for kv in table.items())]
+    return [
+        "",
+        *_comment(note),
+        f"[checks.{toml_key(name)}]",
+        *(toml_pair(*kv) for kv in table.items()),
+    ]
 
 
 def _seconds(value: float) -> float:
@@ -162,22 +167,3 @@ def _list(names: list[str], most: int = _NAMES_LISTED) -> str:
 def _comment(text: str) -> list[str]:
     printable = "".join(c if c.isprintable() else " " for c in text)
     return textwrap.wrap(printable, 100, initial_indent="# ", subsequent_indent="# ")
-
-
-def _key(name: str) -> str:
-    return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else _value(name)
-
-
-def _pair(key: str, value: Any) -> str:
-    return f"{_key(key)} = {_value(value)}"
-
-
-def _value(value: Any) -> str:
-    """TOML on one line, which the libraries that write TOML don't keep to."""
-    if isinstance(value, dict):
-        return f"{{ {', '.join(_pair(*item) for item in value.items())} }}"
-    if isinstance(value, list):
-        return f"[{', '.join(map(_value, value))}]"
-    if isinstance(value, str | bool):
-        return json.dumps(value, ensure_ascii=False).replace("\x7f", r"\u007f")
-    return f"{value:.12g}"

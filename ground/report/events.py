@@ -1,11 +1,9 @@
 """The HTML report of a flight recording: every entry, and a freeze frame for each alarm."""
 
-import base64
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -13,9 +11,8 @@ from ground.arrays import Floats
 from ground.export.manifest import CheckInfo, Threshold, Trace
 from ground.recorder import Recording, Run, explain
 from ground.recorder.read import Entry, Freeze
-from ground.report.page import TEMPLATES
-from ground.report.plots import STYLE, to_png
-from onboard.files import write_whole
+from ground.report.html import write_page
+from ground.report.plots import house_style, to_png
 
 MAX_PLOTTED_ALARMS, MAX_ROWS = 24, 2000
 _RED = "#c62828"
@@ -26,13 +23,15 @@ class Alarm:
     row: explain.Row
     summary: str
     diagnosis: str
-    png_base64: str | None
+    png: bytes | None
 
 
 def write_report(path: Path, recording: Recording, rows: Sequence[explain.Row]) -> None:
     """A recording that is too long shows its latest alarms and entries."""
     alarms = [(run, alarm) for run in recording.runs for alarm in run.alarms]
-    page = TEMPLATES.get_template("events.html").render(
+    write_page(
+        path,
+        "events.html",
         recording=recording,
         boots=len({run.boot for run in recording.runs}),
         alarm_count=len(alarms),
@@ -40,7 +39,6 @@ def write_report(path: Path, recording: Recording, rows: Sequence[explain.Row]) 
         row_count=len(rows),
         rows=rows[-MAX_ROWS:],
     )
-    write_whole(path, page.encode())
 
 
 def _alarm(run: Run, entry: Entry) -> Alarm:
@@ -50,7 +48,7 @@ def _alarm(run: Run, entry: Entry) -> Alarm:
         failed = explain.breaches(check, entry.facts)
         test = failed[0].test if failed else check.thresholds[0]
         seconds = (freeze.ticks - entry.record.tick) / run.manifest.rate_hz
-        picture = base64.b64encode(_plot(seconds, freeze, check, test)).decode()
+        picture = _plot(seconds, freeze, check, test)
     return Alarm(
         explain.row(run, entry), check.summary if check else "", run.diagnosis(entry), picture
     )
@@ -61,7 +59,7 @@ def _plot(seconds: Floats, freeze: Freeze, check: CheckInfo, test: Threshold) ->
         values = trace.format.values(freeze.counts[trace.signal])
         panel.plot(seconds, values, ".-", color=colour, linewidth=0.8, markersize=2, label=name)
 
-    with matplotlib.rc_context(STYLE):
+    with house_style():
         figure = Figure(figsize=(10, 2.3), layout="constrained")
         left, right = figure.subplots(1, 2, sharex=True)
         draw(left, check.measured, "measured", "#263238")

@@ -6,13 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import matplotlib
 from matplotlib.figure import Figure
 
-from ground.evaluate.campaign import CAVEAT, KINDS, RELIABLE, Campaign, Curve
+from ground.evaluate.campaign import Campaign
 from ground.export.manifest import Manifest
-from ground.report.plots import STYLE, to_png
-from ground.words import quantity
+from ground.report.plots import house_style, to_png
 from onboard.errors import InputError
 
 _PLOTTED_CHANNELS, _COLUMNS = 24, 4
@@ -40,37 +38,12 @@ def read_hil_result(path: Path, manifest: Manifest) -> dict[str, Any]:
     return result
 
 
-def finding(curve: Curve) -> str:
-    point = curve.smallest
-    if point is None:
-        return "blind"
-    delay = f"in {quantity(point.median_delay_s or 0, 's', 3)}"
-    return f"{quantity(point.size, curve.unit)} {delay}" if point.size else delay
-
-
-def campaign_table(campaign: Campaign) -> tuple[list[str], list[list[str]]]:
-    rows: dict[str, list[str]] = {}
-    for curve in campaign.curves:
-        rows.setdefault(curve.channel, [curve.channel]).append(finding(curve))
-    return ["channel", *KINDS], list(rows.values())
-
-
-def campaign_notes(campaign: Campaign) -> list[str]:
-    trials = campaign.curves[0].points[0].trials
-    return [
-        f"Each cell is the smallest fault that was caught within {quantity(campaign.within_s, 's')}"
-        f" in at least {RELIABLE:.0%} of {trials} trials, and its median delay. Blind means that"
-        " even the largest was not. A dropout is caught when its checks read stale.",
-        CAVEAT,
-    ]
-
-
 def plot_delays(campaign: Campaign) -> bytes:
     """Delay against size for each channel, over the sizes that were caught at least once."""
     sized = [c for c in campaign.curves if c.kind in ("bias", "drift", "noise", "intermittent")]
     names = list(dict.fromkeys(curve.channel for curve in sized))[:_PLOTTED_CHANNELS]
     rows = -(-len(names) // _COLUMNS)
-    with matplotlib.rc_context(STYLE):
+    with house_style():
         figure = Figure(figsize=(11, 0.4 + 1.9 * rows), layout="constrained")
         panels = {name: figure.add_subplot(rows, _COLUMNS, k + 1) for k, name in enumerate(names)}
         for curve in (curve for curve in sized if curve.channel in panels):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ground.evaluate.score import judge_rate
+from ground.evaluate.rates import judge_rate
 from ground.export.manifest import CheckInfo, Manifest, Threshold
 from ground.report.verdicts import goodness_text
 from ground.words import counted, quantity

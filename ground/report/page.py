@@ -1,43 +1,22 @@
-"""The HTML report of a replay or an evaluation. It opens offline and runs no script."""
+"""The HTML report of a replay or an evaluation."""
 
-import base64
-import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-
-import jinja2
 
 from ground.evaluate.replay import Replayer
 from ground.evaluate.score import Evaluation, LogScore
 from ground.export.manifest import CheckInfo
-from ground.report import evidence as evidence_words
+from ground.report import campaign as campaign_words
 from ground.report import explain
 from ground.report.evidence import Evidence, plot_delays
-from ground.report.plots import plot_log
-from ground.words import counted, duration, quantity
-from onboard.files import write_whole
+from ground.report.html import Picture, write_page
+from ground.report.timeline import plot_log
+from ground.words import natural_order
 
 MAX_PLOTTED_LOGS, MAX_CLOSE_UPS, MAX_ALARMS_LISTED = 12, 3, 100
 MAX_DIAGNOSES_LISTED = 20
 _STATE_ROWS, _CLOSE_UP_CHECKS = 24, 3
 _CLOSE_UP_TICKS = 150
-
-TEMPLATES = jinja2.Environment(
-    loader=jinja2.PackageLoader("ground.report"), autoescape=True, undefined=jinja2.StrictUndefined
-)
-TEMPLATES.filters |= {
-    "quantity": quantity,
-    "duration": duration,
-    "counted": counted,
-    "seconds": lambda value: f"{value:.14g}",
-}
-
-
-@dataclass(frozen=True)
-class Picture:
-    caption: str
-    png_base64: str
 
 
 def write_report(
@@ -53,9 +32,11 @@ def write_report(
         k: list(_pictures(replayer, logs[k], evaluation.logs[k])) for k in _to_plot(evaluation.logs)
     }
     confusion = evaluation.confusion()
-    faults = sorted(confusion, key=_natural)
+    faults = sorted(confusion, key=natural_order)
     given = {name for names in confusion.values() for name in names}
-    page = TEMPLATES.get_template("report.html").render(
+    write_page(
+        path,
+        "report.html",
         bundle=replayer.bundle.path.name,
         manifest=replayer.manifest,
         evaluation=evaluation,
@@ -64,19 +45,13 @@ def write_report(
         pictures=pictures,
         explain=explain,
         evidence=evidence,
-        evidence_words=evidence_words,
-        delays_png=evidence and base64.b64encode(plot_delays(evidence.campaign)).decode(),
+        campaign_words=campaign_words,
+        delays_png=evidence and plot_delays(evidence.campaign),
         faults_labelled=faults,
-        names_given=[*faults, *sorted(given - set(faults), key=_natural)],
+        names_given=[*faults, *sorted(given - set(faults), key=natural_order)],
         most_diagnoses=MAX_DIAGNOSES_LISTED,
         most_alarms=MAX_ALARMS_LISTED,
     )
-    write_whole(path, page.encode())
-
-
-def _natural(name: str) -> str:
-    """Sorts F2 before F10."""
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), name)
 
 
 def _to_plot(scores: Sequence[LogScore]) -> list[int]:
@@ -99,7 +74,7 @@ def _pictures(replayer: Replayer, path: Path, score: LogScore) -> Iterator[Pictu
     def picture(caption: str, span: tuple[float, float], most: int) -> Picture:
         checks = _alarmed_first(replayer.manifest.checks, score, span)[:most]
         png = plot_log(replayer, ticks, labels, checks, span)
-        return Picture(caption, base64.b64encode(png).decode())
+        return Picture(caption, png)
 
     yield picture("The whole log", (replay.start, replay.end), _STATE_ROWS)
     margin = _CLOSE_UP_TICKS / ticks.rate_hz

@@ -1,20 +1,17 @@
 """The HTML report of a run on the rig, which comes here as data."""
 
-import base64
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 
 from ground.arrays import Floats
-from ground.report.page import TEMPLATES
-from ground.report.plots import STYLE, to_png
-from onboard.files import write_whole
+from ground.report.html import write_page
+from ground.report.plots import house_style, to_png
 
 MAX_ROWS = 100
 _COLUMNS = 900
@@ -27,9 +24,8 @@ def write_timing_report(
     path: Path, run: Mapping[str, Any], timings: Mapping[str, Any], series: Mapping[str, Floats]
 ) -> None:
     """run: as `faultwing hil --json` prints it. series: the fields of `hil.result.Series`."""
-    png = base64.b64encode(_plot(run, series)).decode() if run["ticks"] else None
-    template = TEMPLATES.get_template("timing.html")
-    write_whole(path, template.render(run=run, timings=timings, png=png, most=MAX_ROWS).encode())
+    png = _plot(run, series) if run["ticks"] else None
+    write_page(path, "timing.html", run=run, timings=timings, png=png, most=MAX_ROWS)
 
 
 def _plot(run: Mapping[str, Any], series: Mapping[str, Floats]) -> bytes:
@@ -38,7 +34,7 @@ def _plot(run: Mapping[str, Any], series: Mapping[str, Floats]) -> bytes:
         "Target compute": (series["at"], series["compute"]),
         "Rig lateness": (series["sent_at"], series["lateness"]),
     }
-    with matplotlib.rc_context(STYLE):
+    with house_style():
         figure = Figure(figsize=(11, 6), layout="constrained")
         history, tail = figure.subplots(2)
         for name, (time, seconds) in traces.items():

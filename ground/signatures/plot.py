@@ -1,6 +1,5 @@
 """One picture of a study: each cluster's signature, and the logs that differ most."""
 
-import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
@@ -9,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
 
 from ground.arrays import Floats
-from ground.report.plots import STYLE, to_png
+from ground.report.plots import house_style, to_png
 from ground.signatures.study import SLICES, Study, Windows, band_edges
 from ground.words import counted
 
@@ -22,7 +21,7 @@ def plot_study(study: Study) -> bytes:
     unusual = np.argsort([-np.count_nonzero(c) for c in study.clusters], kind="stable")
     shown = sorted(unusual[:MAX_PLOTTED_LOGS])
     usual = np.median(np.concatenate([log.energy for log in study.logs]), axis=(0, 2))
-    with matplotlib.rc_context(STYLE):
+    with house_style():
         heights = [2.8] + [2.3] * len(shown)
         figure = Figure(figsize=(11, sum(heights)), layout="constrained")
         top, *panels = figure.subfigures(len(heights), height_ratios=heights, squeeze=False)[:, 0]

@@ -7,8 +7,8 @@ from sklearn.base import clone
 
 from benchmarks.signals import saturating
 from ground.models import Armax, Narmax, Recurrent, Tap
-from ground.models.armax import Orders
 from ground.models.dynamic import Series
+from ground.models.prediction_error import Orders
 from ground.models.recurrent import _Network
 
 A, B, C = [1, -1.5, 0.7], [0, 0, 0, 1, 0.5], [1, -1, 0.2]  # Astrom's system, with more delay

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy.stats import norm
 
-from ground.evaluate.factors import find_factors, smallest_cover
+from ground.evaluate.cover import smallest_cover
+from ground.evaluate.factors import find_factors
 from ground.logs import Label, Log
 from ground.plants import PLANTS
 from onboard.errors import InputError

@@ -4,8 +4,8 @@ import onnxruntime
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
-from ground.imports.dense import read_dense
 from ground.imports.fis import read_fis
+from ground.imports.onnx_dense import read_dense
 from ground.monitor.package import package
 from ground.monitor.spec import parse_spec
 from ground.monitor.train import train

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from scipy.stats import poisson
 
+from ground.evaluate.rates import judge_rate, rate_bound
 from ground.evaluate.replay import Replay, TimedEvent
-from ground.evaluate.score import judge_rate, rate_bound, score_log
+from ground.evaluate.score import score_log
 from ground.logs import Label
 from onboard import State
 

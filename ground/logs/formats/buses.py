@@ -12,13 +12,13 @@ from onboard.errors import InputError
 
 def read_capture(path: Path, dbc: str | None) -> Iterator[Stream]:
     """Channels are MESSAGE.SIGNAL."""
-    import can
-    import cantools
-
     if dbc is None:
         raise InputError(
             f"{path}: a CAN capture needs its DBC. Give --dbc, or log_dbc in the spec."
         )
+    import can
+    import cantools
+
     database: Any = cantools.database.load_string(dbc, "dbc", strict=False)
     messages = {(m.frame_id, m.is_extended_frame): m for m in database.messages}
     passed_over: Counter[str] = Counter()

@@ -13,31 +13,33 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from ground.arrays import Floats, thin
+from ground.arrays import Floats
 from ground.export import ops, signal_ops
-from ground.export.lower import lowerings
 from ground.export.manifest import ModelInfo
 from ground.export.program import Format, Op, Signal
 from ground.export.reasoning_ops import Condition, logic, rank
 from ground.models.signatures import SignatureAnfis, SignatureMlp
 from ground.monitor.bench import Bench
-from ground.monitor.blocks.residual import Times
 from ground.monitor.check import Armed, CheckSpec, Draft, Statistic
-from ground.monitor.examples import SYMPTOM_REACH, Examples, Group, gather_examples, symptoms
-from ground.monitor.schema import BlockError, Positive, Seconds
-from ground.words import counted, quantity
+from ground.monitor.examples import Examples, Group, gather_examples, symptoms
+from ground.monitor.schema import (
+    BlockError,
+    Positive,
+    Seconds,
+    TimesByInput,
+    check_times,
+    times_of,
+)
+from ground.monitor.signatures import CANDIDATE, Model, both_ways, lower_signatures
+from ground.words import counted
 from onboard._core import lib
 from onboard.diagnosis import Answer
 from onboard.errors import closest
 
 MAX_FAULTS, MAX_SYMPTOMS = 64, 256
-_CANDIDATE = 0.2
-# Counts above zero are what the core ranks, so the offset is the level that makes a candidate.
-_SIGNATURE = Format(2.0**-20, _CANDIDATE)
 _LEAST_EVIDENCE, _MOST_EVIDENCE = 0.5, 0.9
-_FILTER_SAMPLES, _CHECKED_ROWS, _TOLERANCE = 5, 2000, 0.02
+_FILTER_SAMPLES = 5
 
-Model = SignatureMlp | SignatureAnfis
 Names = Annotated[list[str], Field(min_length=1, max_length=MAX_SYMPTOMS)]
 Count = Annotated[int, Field(ge=1, le=64)]
 
@@ -60,8 +62,8 @@ class ClassifierCheck(CheckSpec):
     rules: Count = 8
     networks: Annotated[int, Field(ge=1, le=8)] | None = None
     baseline_s: Positive | None = None
-    means_s: Times | dict[str, Times] = Field(default=[0.0])
-    rms_s: Times | dict[str, Times] = Field(default=[])
+    means_s: TimesByInput = Field(default=[0.0])
+    rms_s: TimesByInput = Field(default=[])
     settle_s: Seconds | None = None
     warm_up_s: Seconds | None = None
     filter_s: Seconds | None = None
@@ -71,9 +73,7 @@ class ClassifierCheck(CheckSpec):
 
     @model_validator(mode="after")
     def _is_of_a_workable_size(self) -> Self:
-        for key, times in [("means_s", self.means_s), ("rms_s", self.rms_s)]:
-            if isinstance(times, dict) and (stray := sorted(set(times) - set(self.inputs))):
-                raise ValueError(f'{key} has "{stray[0]}", which is not in inputs. Add it there')
+        check_times(self.inputs, means_s=self.means_s, rms_s=self.rms_s)
         count = len(self._windows_s)
         if not 0 < count <= MAX_SYMPTOMS:
             raise ValueError(
@@ -84,7 +84,7 @@ class ClassifierCheck(CheckSpec):
     @property
     def _windows_s(self) -> list[float]:
         kinds = (self.means_s, self.rms_s)
-        return [seconds for name in self.inputs for times in kinds for seconds in _of(times, name)]
+        return [s for name in self.inputs for times in kinds for s in times_of(times, name)]
 
     def channels_used(self) -> list[str]:
         return self.inputs
@@ -118,8 +118,7 @@ class ClassifierCheck(CheckSpec):
         warm_up = bench.ticks(self.warm_up_s, self._memory(bench))
         examples = gather_examples(bench, inputs, faults, settling, warm_up)
         model = self._estimator(bench.seed).fit(examples.x, examples.y)
-        raw = _lower(bench, model, inputs)
-        error = _fixed_point_error(bench, model, inputs, raw)
+        raw, error = lower_signatures(bench, model, inputs)
         ticks = bench.ticks(self.filter_s, _FILTER_SAMPLES * self.sample_ticks(bench))
         signatures = [ops.lowpass(bench.program, s, ticks) for s in raw] if ticks else raw
         named = [
@@ -168,14 +167,14 @@ class ClassifierCheck(CheckSpec):
             if self.baseline_s:
                 level = ops.lowpass(program, signal, max(bench.ticks(self.baseline_s), 1))
                 signal = ops.difference(program, signal, level)
-            for seconds in _of(self.means_s, name):
+            for seconds in times_of(self.means_s, name):
                 if ticks := bench.ticks(seconds):
                     yield f"mean({name}, {seconds:g} s)", ops.lowpass(program, signal, ticks)
                 else:
                     yield name, signal
             # Counts are from the middle of the healthy range, which for a residual is zero.
             centred = replace(signal, format=Format(signal.format.scale))
-            for seconds in _of(self.rms_s, name):
+            for seconds in times_of(self.rms_s, name):
                 size = signal_ops.norm(program, [centred], bench.ticks(seconds))
                 yield f"rms({name}, {seconds:g} s)", size
 
@@ -212,54 +211,18 @@ def _either(faults: Sequence[str]) -> str:
     return " or ".join(faults)
 
 
-def _of(times: list[float] | dict[str, list[float]], name: str) -> list[float]:
-    return times.get(name, []) if isinstance(times, dict) else times
-
-
-def _lower(bench: Bench, model: Model, inputs: Sequence[Signal]) -> list[Signal]:
-    is_fuzzy = isinstance(model, SignatureAnfis)
-    outputs = []
-    for part in model.parts_ if isinstance(model, SignatureAnfis) else [model]:
-        cheapest = lowerings(part, np.full(len(inputs), SYMPTOM_REACH))[0]
-        outputs += cheapest(bench.program, inputs, [signal_ops.UNIT] * len(part.y_scaling_.mean))
-    span, step_bits = ((0, 1), 20) if is_fuzzy else ((-8, 8), 18)
-    return ops.curve(bench.program, outputs, model.signatures, span, step_bits, _SIGNATURE)
-
-
-def _both_ways(
-    bench: Bench, model: Model, inputs: Sequence[Signal], signatures: Sequence[Signal], most: int
-) -> tuple[Floats, Floats]:
-    labelled = bench.labelled()
-    values = labelled.read([*inputs, *signatures], thin(np.arange(labelled.data.rows), most))
-    x, fixed = np.hsplit(values[~np.isnan(values).any(axis=1)], [len(inputs)])
-    return fixed, model.signatures(model.predict(x))
-
-
 def compare_signatures(bench: Bench, draft: Draft) -> tuple[Floats, Floats]:
     """The core's signatures and the float model's, (ticks, faults), over all the faulty logs."""
     assert isinstance(draft, _Classifier)
     assert isinstance(draft.model, Model)
-    return _both_ways(bench, draft.model, draft.symptoms, draft.signatures, 1 << 30)
-
-
-def _fixed_point_error(
-    bench: Bench, model: Model, inputs: Sequence[Signal], signatures: Sequence[Signal]
-) -> float:
-    fixed, floating = _both_ways(bench, model, inputs, signatures, _CHECKED_ROWS)
-    error = float(np.abs(fixed - floating).max())
-    if error > _TOLERANCE:
-        raise BlockError(
-            f"in fixed point a signature is off by {quantity(error, digits=2)}, and {_TOLERANCE}"
-            " is allowed. Raise decay, or use a smaller model"
-        )
-    return error
+    return both_ways(bench, draft.model, draft.symptoms, draft.signatures, 1 << 30)
 
 
 def _look_alikes(model: Model, examples: Examples) -> Iterator[str]:
     """What the classifier can't do even on its own examples."""
     for own, (fault, rows) in enumerate(examples.faults.items()):
         means = model.signatures(model.predict(rows)).mean(axis=0)
-        alike = [f for f, mean in zip(examples.faults, means, strict=True) if mean > _CANDIDATE]
+        alike = [f for f, mean in zip(examples.faults, means, strict=True) if mean > CANDIDATE]
         if others := [name for group in alike if group != fault for name in group]:
             yield f"{_either(fault)} can't be told from {_either(others)}; they are named together."
         elif means[own] < _LEAST_EVIDENCE:

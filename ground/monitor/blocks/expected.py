@@ -10,11 +10,11 @@ from pydantic import model_validator
 from ground.export import ops
 from ground.export.program import Signal
 from ground.monitor.bench import Bench
-from ground.monitor.blocks.residual import ResidualCheck, Times
+from ground.monitor.blocks.residual import ResidualCheck
 from ground.monitor.check import CheckSpec
 from ground.monitor.feature import FeatureSpec
 from ground.monitor.healthy import Channel
-from ground.monitor.schema import BlockError
+from ground.monitor.schema import BlockError, Times
 from onboard.errors import closest
 
 

@@ -9,11 +9,11 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from ground.arrays import Floats
+from ground.arrays import Floats, is_whole
 from ground.export import ops
 from ground.export.lower import lowerings
 from ground.export.program import Format, Signal
-from ground.imports.dense import MAX_UNITS, DenseNetwork, read_dense
+from ground.imports.dense import MAX_UNITS, DenseNetwork
 from ground.imports.fis import read_fis
 from ground.models import Anfis
 from ground.monitor.bench import Bench
@@ -44,6 +44,8 @@ class ImportedFeature(FeatureSpec):
 
     @cached_property
     def _model(self) -> DenseNetwork | Anfis:
+        from ground.imports.onnx_dense import read_dense  # other specs don't wait for onnx
+
         path = Path(self.file)
         try:
             if path.stat().st_size > MAX_FILE_BYTES:
@@ -70,7 +72,7 @@ class ImportedFeature(FeatureSpec):
     def build(self, bench: Bench) -> Signal:
         inputs, rows = [bench.signal(name) for name in self.inputs], bench.fit_rows(_ROWS)
         x = bench.read(inputs, rows)
-        defined = ~np.isnan(x).any(axis=1)
+        defined = is_whole(x)
         if not defined.any():
             raise BlockError("no healthy tick has all its inputs at once. Give longer logs")
         y = self._model.predict(x[defined])

@@ -11,7 +11,7 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from ground.arrays import robust_spread
+from ground.arrays import robust_spread, whole_rows
 from ground.export import ops
 from ground.export.program import Format, Op, Signal
 from ground.export.reasoning_ops import Clauses, Condition, episodes, logic
@@ -19,55 +19,15 @@ from ground.monitor.bench import Bench
 from ground.monitor.blocks.score import ScoreFeature
 from ground.monitor.causes import Signature, Supply, blind_spots
 from ground.monitor.check import Armed, CheckSpec, Draft, Statistic
-from ground.monitor.schema import BlockError, Seconds, Section
+from ground.monitor.rows import NOT, MatrixTest, Row
+from ground.monitor.schema import BlockError, Seconds
 from ground.words import counted
 from onboard.diagnosis import Answer
 from onboard.errors import closest
 
-_NOT = "not "
 _MEMORY_PERSISTENCES, _LEAST_MEMORY_S = 10, 2
 _LEVEL_ROWS = 20_000
 _LEAST_SPREADS = 4
-
-Names = Annotated[list[str], Field(min_length=1, max_length=256)]
-
-
-class MatrixTest(Section):
-    """It fails when its signal is low, or high: past `limit`, or else past a calibrated one."""
-
-    low: str | Names | None = None
-    high: str | Names | None = None
-    limit: float | None = None
-
-    @model_validator(mode="after")
-    def _has_one_side(self) -> Self:
-        if (self.low is None) == (self.high is None):
-            raise ValueError('give either low = "SIGNAL" or high = "SIGNAL"')
-        if self.limit is not None and len(self.signals) > 1:
-            raise ValueError("a limit is in one signal's unit. Give one signal, or no limit")
-        return self
-
-    @property
-    def signals(self) -> list[str]:
-        names = self.high if self.low is None else self.low
-        return [names] if isinstance(names, str) else list(names or ())
-
-
-class Row(Section):
-    regions: list[int] = Field(default=[])
-    tests: list[str] = Field(default=[])
-    faults: Names
-
-    @model_validator(mode="after")
-    def _asks_something(self) -> Self:
-        if not self.regions and not self.tests:
-            raise ValueError("a row needs regions, tests or both")
-        return self
-
-    def signatures(self) -> list[Signature]:
-        passing = frozenset(t.removeprefix(_NOT) for t in self.tests if t.startswith(_NOT))
-        failing = frozenset(t for t in self.tests if not t.startswith(_NOT))
-        return [Signature(f, frozenset(self.regions), failing, passing) for f in self.faults]
 
 
 class MatrixCheck(CheckSpec):
@@ -81,7 +41,7 @@ class MatrixCheck(CheckSpec):
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
-        used = {test.removeprefix(_NOT) for row in self.rows for test in row.tests}
+        used = {test.removeprefix(NOT) for row in self.rows for test in row.tests}
         if unknown := sorted(used - set(self.tests)):
             raise ValueError(f'rows: no test "{unknown[0]}". {closest(unknown[0], self.tests)}')
         if self.score is None and any(row.regions for row in self.rows):
@@ -131,17 +91,15 @@ class MatrixCheck(CheckSpec):
             low, high = (test.limit, math.inf) if test.high is None else (-math.inf, test.limit)
             unit = bench.data.channels[test.signals[0]].unit
             return Statistic(name, signals[0], unit, band=ops.Band(low, high, low, high))
-        values = bench.read(signals, bench.fit_rows(_LEVEL_ROWS))
-        values = values[~np.isnan(values).any(axis=1)]
+        values = whole_rows(bench.read(signals, bench.fit_rows(_LEVEL_ROWS)))
         if len(values) == 0:
             raise BlockError(f"tests.{name} has no healthy values. Give longer logs")
         usual = np.median(values, axis=0)
         channels = bench.data.channels
         least = [max(channels[n].step, 16 * bench.signal(n).format.scale) for n in test.signals]
         weights = 1 / np.maximum([robust_spread(column) for column in (values - usual).T], least)
-        weights *= (1 if test.low is None else -1) / max(
-            robust_spread((values - usual) @ weights), 1
-        )
+        towards_failing = 1 if test.low is None else -1
+        weights *= towards_failing / max(robust_spread((values - usual) @ weights), 1)
         (shift,) = ops.affine(
             bench.program, signals, weights[:, None], np.array([-usual @ weights]), [Format(2**-10)]
         )
@@ -222,9 +180,8 @@ class MatrixCheck(CheckSpec):
         """Steady and intermittent for each fault, and then for a failure that none explains."""
         rows: dict[str, list[Sequence[Condition]]] = {fault: [] for fault in self._faults}
         for s in self._signatures:
-            tests = [~passing[t] for t in sorted(s.failing)] + [
-                passing[t] for t in sorted(s.passing)
-            ]
+            tests = [~passing[t] for t in sorted(s.failing)]
+            tests += [passing[t] for t in sorted(s.passing)]
             rows[s.fault] += [[*region, *tests] for region in self._in_any(bench, s.regions)]
         failing = [
             [*region, ~passing[test]]

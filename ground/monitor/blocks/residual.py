@@ -20,14 +20,12 @@ from ground.monitor.dynamics import (
 from ground.monitor.goodness import assess
 from ground.monitor.modes import Watched, within_mode
 from ground.monitor.reference import ModelChoice, ModelKind, Reference, choose, fit_reference
-from ground.monitor.schema import Seconds
+from ground.monitor.schema import Seconds, TimesByInput, check_times, times_of
 from ground.monitor.search import find_terms
 
-_STEPS_OF_FLOOR = 1.5  # a reading that flickers by one step is no fault
 _STATIC_KEYS = {"lags_s", "means_s", "horizon_s", "prune"}
 _DYNAMIC_KEYS = {"orders", "free_run", "states", "training"}
 
-Times = Annotated[list[Seconds], Field(max_length=256)]
 Count = Annotated[int, Field(ge=1)]
 AnyKind = Literal["auto", ModelKind, DynamicKind]
 
@@ -35,8 +33,8 @@ AnyKind = Literal["auto", ModelKind, DynamicKind]
 class ResidualCheck(ResidualTests):
     output: str
     inputs: list[str]
-    lags_s: Times | dict[str, Times] | None = None
-    means_s: Times | dict[str, Times] | None = None
+    lags_s: TimesByInput | None = None
+    means_s: TimesByInput | None = None
     horizon_s: Seconds = 0
     model: AnyKind = "auto"
     memberships: Count | list[Count] = 2
@@ -52,10 +50,7 @@ class ResidualCheck(ResidualTests):
 
     @model_validator(mode="after")
     def _names_its_inputs(self) -> Self:
-        for key, times in [("lags_s", self.lags_s), ("means_s", self.means_s)]:
-            for name in times if isinstance(times, dict) else ():
-                if name not in self.inputs:
-                    raise ValueError(f'{key} has "{name}", which is not in inputs. Add it there')
+        check_times(self.inputs, lags_s=self.lags_s, means_s=self.means_s)
         return self
 
     @model_validator(mode="after")
@@ -115,7 +110,7 @@ class ResidualCheck(ResidualTests):
         output, channel = self.watch(bench, self.output), bench.data.channels[self.output]
         reference = self._reference(bench, output)
         residual = ops.difference(bench.program, output.signal, reference.expected)
-        floor = max(_STEPS_OF_FLOOR * channel.step, reference.least_threshold)
+        floor = max(channel.flicker, reference.least_threshold)
         info = reference.info
         if len(bench.held_out_rows()) == 0:
             goodness = assess(bench, residual, channel.period, reference.own_terms)
@@ -143,9 +138,8 @@ class ResidualCheck(ResidualTests):
     def _dynamic_choice(self, kind: DynamicKind) -> DynamicChoice:
         """Unless told, a model runs free where it can: one fed the output follows its faults."""
         can_run_free = bool(self._others) and self.output not in self.inputs
-        is_free = (
-            can_run_free and not self.orders.errors if self.free_run is None else self.free_run
-        )
+        by_default = can_run_free and not self.orders.errors
+        is_free = by_default if self.free_run is None else self.free_run
         return DynamicChoice(
             kind, self.orders, is_free, self.hidden, self.states, self.training, self.margin
         )
@@ -158,13 +152,8 @@ class ResidualCheck(ResidualTests):
     def _terms(self, bench: Bench) -> list[Term]:
         horizon, terms = bench.ticks(self.horizon_s), []
         for name in self.inputs:
-            lags, means = (
-                [
-                    bench.ticks(s)
-                    for s in (times.get(name, []) if isinstance(times, dict) else times)
-                ]
-                for times in (self.lags_s or [], self.means_s or [])
-            )
+            lags = [bench.ticks(seconds) for seconds in times_of(self.lags_s, name)]
+            means = [bench.ticks(seconds) for seconds in times_of(self.means_s, name)]
             terms += [Term(name, lag=horizon + lag) for lag in lags or ([] if means else [0])]
             terms += [Term(name, mean, horizon) for mean in means]
         return list(dict.fromkeys(terms))

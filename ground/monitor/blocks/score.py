@@ -11,7 +11,7 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from ground.arrays import Floats, Ints, thin
+from ground.arrays import Floats, thin, whole_rows
 from ground.export import ops
 from ground.export.manifest import ModelInfo
 from ground.export.program import Format, Signal
@@ -23,7 +23,7 @@ from ground.monitor.quantise import lower_within, trusted_ranges
 from ground.monitor.schema import BlockError
 
 HEALTHY = "healthy"
-_ROWS_PER_RANK, _BRIDGE_ROWS = 300, 20
+_ROWS_PER_RANK, _BRIDGE_ROWS, _CHECKED_ROWS = 300, 20, 5000
 _TOLERANCE = 1e-3  # of one rank
 
 Rank = Annotated[int, Field(ge=-1000, le=1000)]
@@ -59,8 +59,9 @@ class ScoreFeature(FeatureSpec):
         ranges = [(s, low, high) for (s, low, _), (_, _, high) in zip(below, above, strict=True)]
 
         def error_of(score: Signal) -> float:
-            values = bench.labelled().read([score, *inputs], _some_rows(bench.labelled().data.rows))
-            values = values[~np.isnan(values).any(axis=1)]
+            labelled = bench.labelled()
+            rows = thin(np.arange(labelled.data.rows), _CHECKED_ROWS)
+            values = whole_rows(labelled.read([score, *inputs], rows))
             return float(np.abs(values[:, 0] - model.predict(values[:, 1:])).max())
 
         format = Format.spanning(float(y.mean()), float(np.ptp(y)))
@@ -89,7 +90,7 @@ class ScoreFeature(FeatureSpec):
                     " that have it, or take it out of ranks"
                 )
             values = bench.labelled().read(inputs, thin(np.concatenate(episodes), _ROWS_PER_RANK))
-        return values[~np.isnan(values).any(axis=1)]
+        return whole_rows(values)
 
 
 def _with_bridges(x: Floats, y: Floats) -> tuple[Floats, Floats]:
@@ -103,7 +104,3 @@ def _with_bridges(x: Floats, y: Floats) -> tuple[Floats, Floats]:
     between = np.linspace(ranks[0], ranks[-1], _BRIDGE_ROWS * len(ranks))
     bridges = np.column_stack([np.interp(between, ranks, column) for column in centres.T])
     return np.vstack([x, bridges]), np.concatenate([y, between])
-
-
-def _some_rows(rows: int) -> Ints:
-    return thin(np.arange(rows), 5000)
