@@ -1,7 +1,7 @@
 """An aircraft, as its file describes it. docs/aircraft.md is the reference."""
 
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, get_args
 
 import numpy as np
 from pydantic import AfterValidator, Field, model_validator
@@ -15,11 +15,11 @@ GTM = Path(__file__).with_name("gtm.toml")
 COEFFICIENTS = ("CX", "CY", "CZ", "Cl", "Cm", "Cn")
 VARIABLES = ("alpha", "beta", "p", "q", "r", "aileron", "elevator", "rudder")
 TERMS = ("constant", *VARIABLES, *(f"{name}2" for name in VARIABLES))
-SURFACES = ("aileron", "elevator", "rudder")
 ENGINES = ("left_engine", "right_engine")
 MAX_DAMAGE_CASES = 32
 
 Surface = Literal["aileron", "elevator", "rudder"]
+SURFACES: tuple[Surface, ...] = get_args(Surface)
 
 
 def _rising(values: list[float]) -> list[float]:

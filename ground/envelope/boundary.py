@@ -47,9 +47,8 @@ def outline(edge: Floats) -> Floats:
 def inside(edges: Floats, speed_kt: Floats, turn_deg_s: Floats) -> Mask:
     """Whether each point, (cases, points) or (points,), is within its case's edge."""
     least, most = edges[:, :1], edges[:, 1:2]
-    along = np.nan_to_num((turn_deg_s - least) / np.maximum(most - least, 1e-9), nan=-1) * (
-        ROWS - 1
-    )
+    share = (turn_deg_s - least) / np.maximum(most - least, 1e-9)
+    along = np.nan_to_num(share, nan=-1) * (ROWS - 1)
     row = np.clip(along, 0, ROWS - 2).astype(int)
     slow, fast = (
         np.take_along_axis(side, row, 1) + np.take_along_axis(np.diff(side), row, 1) * (along - row)

@@ -37,6 +37,11 @@ class Space:
         columns |= {name: [0.0, 0.0, 1.0] for name in aircraft.damage}
         return cls(tuple(columns), *np.array(list(columns.values()), float).T)
 
+    @property
+    def reach(self) -> Floats:
+        """The largest size of each column."""
+        return np.maximum(np.abs(self.low), np.abs(self.high))
+
     def columns(self, failure: str) -> list[int]:
         """Those that a failure sets. A jam sets both of its surface's limits."""
         known = {name: [k] for k, name in enumerate(self.names) if k > CLIMB}

@@ -4,7 +4,10 @@ Arrays are (quantities, cases, points). A state is u, v, w, p, q, r, bank and pi
 the gross thrust of both engines together, then the aileron, elevator and rudder.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ground.arrays import Floats
 from ground.envelope.aircraft import SURFACES, Aircraft, as_matrix, inertia_tensor, terms
@@ -41,8 +44,8 @@ class Airframe:
         self.aircraft, self.cases = aircraft, cases
         damage = list(aircraft.damage.values())
 
-        def damaged(whole: object, changes: list[object]) -> Floats:
-            steps = np.reshape(np.array(changes, float), (len(damage), *np.shape(np.array(whole))))
+        def damaged(whole: ArrayLike, changes: Sequence[ArrayLike]) -> Floats:
+            steps = np.reshape(np.array(changes, float), (len(damage), *np.shape(whole)))
             return np.array(whole) + np.tensordot(cases[:, DAMAGE], steps, 1)
 
         self.weight = damaged([aircraft.weight_lb], [d.weight_lb for d in damage])
@@ -50,11 +53,9 @@ class Airframe:
         moments = damaged(aircraft.inertia_slug_ft2, [d.inertia_slug_ft2 for d in damage])
         self._inertia = inertia_tensor(moments)
         self._inverse_inertia = np.linalg.inv(self._inertia)
-        changes: list[object] = [as_matrix(d.derivatives) for d in damage]
+        changes = [as_matrix(d.derivatives) for d in damage]
         self.derivatives = damaged(as_matrix(aircraft.derivatives), changes)
-        lost: list[object] = [
-            [dict[str, float](**d.lost).get(s, 0) for s in SURFACES] for d in damage
-        ]
+        lost = [[d.lost.get(surface, 0) for surface in SURFACES] for d in damage]
         self.surface_left = np.maximum(1 - damaged([0.0] * 3, lost), 0).T[..., None]
         self.low, self.high = (
             np.radians(cases[:, side].T[..., None]) * self.surface_left for side in (LOWS, HIGHS)

@@ -21,7 +21,7 @@ class InCore:
 
     def __init__(self, bank: Bank) -> None:
         program, space, limits = Program(), bank.space, bank.aircraft.limits
-        swings = [*np.maximum(-space.low, space.high), limits.speed_kt[1], turn_reach(limits)]
+        swings = [*space.reach, limits.speed_kt[1], turn_reach(limits)]
         *case, speed, turn = (
             program.add_channel(str(k), "", 0, swing, (0, 0)) for k, swing in enumerate(swings)
         )

@@ -35,10 +35,11 @@ def read_tables(path: Path) -> dict[str, Table]:
     """By damage case. A column that isn't known is refused: it may be a variable, misspelt."""
     sheet, known = read_sheet(path), (*COLUMNS, *COEFFICIENTS, "damage")
     columns = sheet.cells.columns
-    for name in sorted(set(columns) - set(known)):
+    if unknown := set(columns) - set(known):
+        name = min(unknown)
         raise InputError(f'{path}: no use for column "{name}". {closest(name, known)}.')
-    for name in sorted(set(COEFFICIENTS) - set(columns)):
-        raise InputError(f'{path}: no column "{name}". Give all six coefficients.')
+    if missing := set(COEFFICIENTS) - set(columns):
+        raise InputError(f'{path}: no column "{min(missing)}". Give all six coefficients.')
     values = np.column_stack([_numbers(sheet, name) for name in known[:-1]])
     unnamed = pl.Series([WHOLE] * len(values), dtype=pl.String)
     cases = sheet.cells.get_column("damage", default=unnamed).fill_null(WHOLE).to_numpy()
@@ -51,8 +52,8 @@ def _numbers(sheet: Sheet, column: str) -> Floats:
     if column not in sheet.cells.columns:
         return np.zeros(len(sheet.cells))
     values = sheet.numbers(column)[0].cast(pl.Float64).to_numpy()
-    for row in np.flatnonzero(~(np.abs(values) < _LARGEST)).tolist():
-        raise InputError(f"{sheet.place(row)}: {column} is not a usable number. Give one.")
+    if len(bad := np.flatnonzero(~(np.abs(values) < _LARGEST))):
+        raise InputError(f"{sheet.place(bad[0])}: {column} is not a usable number. Give one.")
     return values
 
 

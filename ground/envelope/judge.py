@@ -36,12 +36,9 @@ def probes(limits: Limits, count: int) -> tuple[Floats, Floats]:
 
 def flyable(aircraft: Aircraft, cases: Floats, speed_kt: Floats, turn_deg_s: Floats) -> Mask:
     """(cases, points), by trimming each point, and testing those within limits for control."""
-    verdicts = []
-    for some in np.array_split(
-        cases, min(len(cases), -(-len(cases) * speed_kt.size // _BATCH_POINTS))
-    ):
-        verdicts.append(trim(Airframe(aircraft, some), speed_kt, turn_deg_s).flyable())
-    return np.vstack(verdicts)
+    batches = min(len(cases), -(-len(cases) * speed_kt.size // _BATCH_POINTS))
+    frames = (Airframe(aircraft, some) for some in np.array_split(cases, batches))
+    return np.vstack([trim(frame, speed_kt, turn_deg_s).flyable() for frame in frames])
 
 
 def score(claimed: Mask, true: Mask) -> Score:

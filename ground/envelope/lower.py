@@ -44,11 +44,9 @@ def clamp(
 def lower_bank(program: Program, bank: Bank, case: Sequence[Signal]) -> Edge:
     """case: a signal for each column. The edge is `outside` for a case unlike any trained on."""
     space, ((*hidden, last),) = bank.space, bank.networks
-    signals, seen = (
-        _normalised(program, space, case),
-        space.draw(_CASES_SEEN, np.random.default_rng(0)),
-    )
-    reach = np.maximum(np.abs(space.low), np.abs(space.high))
+    signals = _normalised(program, space, case)
+    seen = space.draw(_CASES_SEEN, np.random.default_rng(0))
+    reach = space.reach
     for layer in hidden:
         seen = np.maximum(layer(seen), 0)
         # Rectified sums then fit 16 bits with no further shift.
@@ -69,10 +67,7 @@ def lower_bank(program: Program, bank: Bank, case: Sequence[Signal]) -> Edge:
 def _normalised(program: Program, space: Space, case: Sequence[Signal]) -> list[Signal]:
     """The case in formats that fill 16 bits, and marked if it is beyond the training set: out of
     range, with a surface's stops crossed, or with two kinds of damage at once."""
-    reach, give = (
-        np.maximum(np.abs(space.low), np.abs(space.high)),
-        _ROUNDING * (space.high - space.low),
-    )
+    reach, give = space.reach, _ROUNDING * (space.high - space.low)
     formats = [Format(size / (_NARROW - 1)) for size in reach]
     case = [combine(program, [s], [1], 0, f) for s, f in zip(case, formats, strict=True)]
     ranges = list(zip(case, space.low - give, space.high + give, strict=True))

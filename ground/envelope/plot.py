@@ -18,7 +18,7 @@ def draw(bank: Bank, case: Floats, title: str) -> tuple[bytes, str]:
     limits, healthy = bank.aircraft.limits, bank.space.case(case[ALTITUDE], case[CLIMB])
     true = find_envelopes(bank.aircraft, np.array([case, healthy]))
     (estimate,) = (InCore(bank) if len(bank.networks) == 1 else bank).edges(case[None])
-    verdict = _describe(true) + " The bank gives none." * (not estimate[FAST].max() > 0)
+    verdict = _describe(true) + ("" if estimate[FAST].max() > 0 else " The bank gives none.")
     with house_style():
         figure = Figure(figsize=(7, 4.4), layout="constrained")
         axes = figure.subplots()
@@ -40,9 +40,6 @@ def _describe(true: Envelopes) -> str:
     if true.empty[0]:
         return "The envelope is empty."
     edge = true.edges[0]
-    return (
-        f"It spans {edge[SLOW].min():.0f} to {edge[FAST].max():.0f} kt, and {edge[0]:.1f} to"
-        f" {edge[1]:.1f} deg/s."
-        + " It is split, and this is its largest piece."
-        * int(true.split[0])
-    )
+    speeds = f"{edge[SLOW].min():.0f} to {edge[FAST].max():.0f} kt"
+    split = " It is split, and this is its largest piece." if true.split[0] else ""
+    return f"It spans {speeds}, and {edge[0]:.1f} to {edge[1]:.1f} deg/s.{split}"

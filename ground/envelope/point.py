@@ -39,8 +39,10 @@ def trim_point(aircraft: Aircraft, case: Floats, speed_kt: float, turn_deg_s: fl
     slack = zip(LIMITS, trims.slack.ravel(), strict=True)
     reasons = [f"it needs {limit}" for limit, room in slack if room < 0]
     slowest, fastest = aircraft.limits.speed_kt
-    reasons += ["the speed is beyond its limits"] * (not slowest <= speed_kt <= fastest)
-    reasons += ["the controls don't reach every mode"] * (not controllable)
+    if not slowest <= speed_kt <= fastest:
+        reasons.append("the speed is beyond its limits")
+    if not controllable:
+        reasons.append("the controls don't reach every mode")
     left = frame.surface_left
     surfaces = np.divide(trims.controls[1:], left, out=np.zeros_like(left), where=left > 0)
     angles = np.degrees([*trims.unknowns[[ALPHA, SIDESLIP]], *trims.state[6:], *surfaces])

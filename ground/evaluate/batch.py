@@ -1,11 +1,12 @@
 """Replays and scores many logs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from ground import fleet
+from ground.evaluate.lateness import late_channels
 from ground.evaluate.replay import Replayer
 from ground.evaluate.score import Evaluation, LogScore, score_log
 from ground.logs import Label
@@ -36,4 +37,5 @@ def score_logs(
 
 def _score(replayer: Replayer, labels: Sequence[Label], settle_s: float, path: Path) -> LogScore:
     replay = replayer.replay_file(path)
+    replay = replace(replay, notes=[*replay.notes, *late_channels(replayer, path, replay)])
     return score_log(replay, labels_within(path, replay.start, replay.end, labels), settle_s)

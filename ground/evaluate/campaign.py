@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from ground import faults, fleet
+from ground.arrays import Ints
 from ground.evaluate.replay import Replayer
 from ground.export.manifest import ChannelInfo
 from ground.logs import Label, Log, Ticks
@@ -177,11 +178,9 @@ def _quiet_pieces(
             yield piece
 
 
-def _as_log(replayer: Replayer, path: Path, ticks: Ticks, rows: np.ndarray) -> Log:
+def _as_log(replayer: Replayer, path: Path, ticks: Ticks, rows: Ints) -> Log:
     columns = [channel.column for channel in replayer.sensors]
-    channels = dict(
-        zip(columns, np.ascontiguousarray(ticks.samples[rows, : len(columns)].T), strict=True)
-    )
+    channels = {column: ticks.samples[rows, k] for k, column in enumerate(columns)}
     return Log(path, (rows - rows[0]) / ticks.rate_hz, channels)
 
 

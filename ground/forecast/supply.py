@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -19,6 +20,10 @@ from onboard.hosting import Host, Request
 
 if TYPE_CHECKING:
     from onboard.inference import Inference
+
+
+# Weak, since training makes short-lived copies of a log, whose answers should go with them.
+Answers = WeakKeyDictionary[Ticks, Floats]
 
 
 class _InProcess:
@@ -83,15 +88,15 @@ class Supply:
     inputs: Sequence[Signal]
     delay: int
     picks: dict[Input, Pick]
-    known: dict[int, Floats] = field(default_factory=dict)
+    known: Answers = field(default_factory=Answers)
 
     def samples(self, channel: Input, program: Program, ticks: Ticks) -> Floats:
-        if id(ticks) not in self.known:
+        if ticks not in self.known:
             table = assemble(program, self.inputs)
             sensors = ticks.samples[:, [program.inputs.index(source) for source in table.inputs]]
             forecast = self.described("", table, ())
-            self.known[id(ticks)] = _answers(self.graph, forecast, Engine(table.content), sensors)
-        return self.known[id(ticks)][:, list(self.picks).index(channel)]
+            self.known[ticks] = _answers(self.graph, forecast, Engine(table.content), sensors)
+        return self.known[ticks][:, list(self.picks).index(channel)]
 
     def described(self, member: str, table: Table, channels: Sequence[int]) -> Forecast:
         sources = [Source(table.number(s), s.format.scale, s.format.offset) for s in self.inputs]

@@ -50,9 +50,7 @@ class Flight:
         return cls(log.name, ticks)
 
     def part(self, start: int, stop: int) -> "Flight":
-        ticks = self.ticks
-        first = ticks.start + start / ticks.rate_hz
-        return Flight(self.name, Ticks(first, ticks.rate_hz, ticks.samples[start:stop]))
+        return Flight(self.name, self.ticks.part(start, stop))
 
 
 def hold(values: Floats, most: int) -> Floats:

@@ -15,7 +15,7 @@ _ON_TIME_TICKS = 1e-6
 _PHASE_ROWS, _JITTER_TICKS = 32, 0.15
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Ticks:
     """samples: float32 (ticks, channels), with NaN where nothing new came."""
 
@@ -25,6 +25,9 @@ class Ticks:
 
     def __len__(self) -> int:
         return len(self.samples)
+
+    def part(self, start: int, stop: int) -> "Ticks":
+        return Ticks(self.start + start / self.rate_hz, self.rate_hz, self.samples[start:stop])
 
     def time(self, ticks: Ints) -> Floats:
         """Computed from the tick's number, so that no error builds up."""

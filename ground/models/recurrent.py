@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from ground.arrays import Floats
+from ground.arrays import Floats, Ints
 from ground.models.base import Affine
 from ground.models.dynamic import DynamicModel, Series, Tap
 from ground.models.mlp import Mlp, layers_of
@@ -100,7 +100,7 @@ class _Network:
         errors = series.y[rows] - self.run(weights, series.u[rows])[1]
         return float(np.mean(errors[self._long_scored] ** 2))
 
-    def slope(self, weights: Floats, strands: np.ndarray) -> Floats:
+    def slope(self, weights: Floats, strands: Ints) -> Floats:
         """The gradient of half the mean squared error, by backpropagation through time."""
         update, read_out = self.layers(weights)
         u, scored = self._u[:, strands], self._scored[:, strands]

@@ -47,14 +47,12 @@ class SignatureMlp(Mlp):
         seeds = np.random.default_rng(self.random_state).integers(1 << 31, size=self.networks)
         members = [self._member(x, present, int(seed)) for seed in seeds]
         *hidden, last = zip(*members, strict=True)
-        self.layers_ = [
-            Affine(
-                block_diag(*weights) if depth else np.hstack(weights),
-                np.hstack([layer.bias for layer in layers]),
-            )
-            for depth, layers in enumerate(hidden)
-            for weights in [[layer.weights for layer in layers]]
-        ]
+        self.layers_ = []
+        for depth, layers in enumerate(hidden):
+            # The networks share their inputs, and nothing after them.
+            own = [layer.weights for layer in layers]
+            joined = block_diag(*own) if depth else np.hstack(own)
+            self.layers_.append(Affine(joined, np.hstack([layer.bias for layer in layers])))
         weights = np.vstack([layer.weights for layer in last]) / self.networks
         self.layers_.append(Affine(weights, np.mean([layer.bias for layer in last], axis=0)))
 

@@ -148,13 +148,13 @@ def fit_dynamic(
     choice: DynamicChoice,
     longest_settling: float = _LONGEST_SETTLING,
 ) -> Reference:
-    series = _series(
-        bench, output, inputs, _LINEAR_SAMPLES if choice.is_linear else _NETWORK_SAMPLES
-    )
+    most = _LINEAR_SAMPLES if choice.is_linear else _NETWORK_SAMPLES
+    series = _series(bench, output, inputs, most)
     model, whole = choice.fit(series, bench.seed), whole_rows(series)
     spread = robust_spread(series[:, 0] - model.predict(series[:, 1:], series[:, 0]))
     least, channel = least_spread(output.signal, whole[:, 0]), bench.data.channels[output.name]
-    wiring = [bench.signal(name) for name in inputs], bench.signal(output.name), channel.period
+    signals = [bench.signal(name) for name in inputs]
+    wiring = signals, bench.signal(output.name), channel.period
     run = lower_recursion(bench.program, model, *wiring)
     upset = lower_recursion(bench.program, model, *wiring, _UPSET_DEVIATIONS)
     settling = _settling(bench, run.prediction, upset.prediction, max(spread, least) / 2)
@@ -163,10 +163,9 @@ def fit_dynamic(
             "in fixed point its model is unstable, or too slow to forget how it started. Lower its"
             " orders, set free_run = false, or give longer logs"
         )
-    margin = MARGINS["linear" if choice.is_linear else "mlp"]
-    ranges = trusted_ranges(
-        wiring[0], whole[:, 1:], margin if choice.margin is None else choice.margin
-    )
+    usual_margin = MARGINS["linear" if choice.is_linear else "mlp"]
+    margin = usual_margin if choice.margin is None else choice.margin
+    ranges = trusted_ranges(signals, whole[:, 1:], margin)
     expected = ops.guard(bench.program, run.prediction, ranges)
     names = [_name(tap, output.name, inputs, channel.period, bench.rate_hz) for tap in model.taps_]
     info = ModelInfo(

@@ -14,6 +14,7 @@ from ground.arrays import Floats
 from ground.export import ops
 from ground.export.manifest import ModelInfo
 from ground.export.program import Input, Signal
+from ground.forecast.supply import Answers, Supply
 from ground.monitor.bench import Bench
 from ground.monitor.check import CheckSpec
 from ground.monitor.quantise import trusted_ranges
@@ -35,7 +36,7 @@ class _Loaded:
     """The graph, and what has been worked out from it that is the same on every fold."""
 
     graph: "Graph"
-    answers: dict[int, Floats] = field(default_factory=dict)
+    answers: Answers = field(default_factory=Answers)
     student: "Student | None" = None
     notes: list[str] = field(default_factory=list)
 
@@ -108,8 +109,6 @@ class OnForecast(CheckSpec):
 
     def _supplied(self, bench: Bench) -> list[Signal]:
         """A new channel for each pick, with the watched one's resolution."""
-        from ground.forecast.supply import Supply
-
         (kinds, ahead), loaded = self._wanted(bench), self._loaded
         like, picks, signals = bench.signal(self.channel), {}, []
         assert isinstance(like.source, Input)

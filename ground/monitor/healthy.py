@@ -159,8 +159,7 @@ def gather_healthy(
                 for start, stop in runs(present & (count == 1))
             ]
         for start, stop in runs(count == 0):
-            part = Ticks(ticks.start + start / rate_hz, rate_hz, ticks.samples[start:stop])
-            stretches.append(Stretch(log.name, part, rows))
+            stretches.append(Stretch(log.name, ticks.part(start, stop), rows))
             rows += stop - start
     where = f"{paths[0]}" + (f" and {len(paths) - 1} more" if len(paths) > 1 else "")
     if rows < FEWEST_TICKS:

@@ -161,10 +161,8 @@ def fit_reference(
     model = _fit(choice, terms, bench.seed, examples)
     predicted = model.predict(examples.x)
     spread = robust_spread(examples.y - predicted)
-    tolerance = min(
-        _RANGE_TOLERANCE / LEAST_SPREAD_OF_RANGE * least,
-        _SPREAD_TOLERANCE * max(spread, least),
-    )
+    of_range = _RANGE_TOLERANCE / LEAST_SPREAD_OF_RANGE * least
+    tolerance = min(of_range, _SPREAD_TOLERANCE * max(spread, least))
     margin = MARGINS[choice.kind] if choice.margin is None else choice.margin
     ranges = trusted_ranges([bench.term(term) for term in terms], examples.x, margin)
 

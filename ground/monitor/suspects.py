@@ -56,7 +56,8 @@ def suspects(
         names = [name for name in sensors if channel in sensors[name]]
         probed = {name: checks[name] for name in names if name in residuals}
         responses = _probe(bench, channel, probed) if len(probed) > 1 else {}
-        vouched |= {channel} if responses else set()
+        if responses:
+            vouched.add(channel)
         uses = [
             (states[name], responses.get(name, _Response()), sensors[name][0] == channel)
             for name in names

@@ -23,12 +23,12 @@ def threshold_text(threshold: Threshold) -> str:
 
 
 def trigger_text(check: CheckInfo) -> str:
-    tests = (", " if check.kind == "matrix" else ", or ").join(
-        map(threshold_text, check.thresholds)
-    )
+    if all(test.low is None and test.high is None for test in check.thresholds):
+        return "never; it only names faults"
+    tests, lasting = map(threshold_text, check.thresholds), quantity(check.persistence_s, "s", 3)
     if check.kind == "matrix":
-        return f"a row matches for {quantity(check.persistence_s, 's', 3)}; the tests are {tests}"
-    return f"{tests}, for {quantity(check.persistence_s, 's', 3)}"
+        return f"a row matches for {lasting}; the tests are {', '.join(tests)}"
+    return f"{', or '.join(tests)}, for {lasting}"
 
 
 def model_text(check: CheckInfo) -> str:

@@ -167,6 +167,8 @@ def _share_of_threshold(values: Floats, threshold: Threshold) -> Floats:
     """Scaled so that the limits lie at -1 and 1. A lone limit faces the values' far extreme,
     unless it was calibrated, and so counts from zero."""
     low, high = threshold.low, threshold.high
+    if low is None and high is None:  # a classifier that only names faults
+        return np.zeros_like(values)
     if low is None and high is not None and threshold.calibrated:
         return np.maximum(values / high, -1)
     if low is None or high is None:

@@ -7,6 +7,7 @@ from ground.envelope.bank import GTM_BANK, read_bank
 from ground.envelope.boundary import FAST, inside
 from ground.envelope.evaluate import InCore, evaluate_bank
 from ground.envelope.sweep import Sweep
+from ground.progress import unreported
 from tests.support import faultwing
 
 BANK = read_bank()
@@ -78,7 +79,7 @@ def test_the_papers_layout_gives_each_subsystem_its_own_networks():
     cases = BANK.space.draw(64 * 20, np.random.default_rng(0))[1::64]
     edges = np.arange(FAST.stop) * (1 + cases[:, [2]])
     data = Sweep(edges, np.zeros(20, bool), cases)
-    networks = paper.fit_paper(BANK.space, data, 2, 1, 0, 1, lambda *_: None)
+    networks = paper.fit_paper(BANK.space, data, paper.point_model(2, 1, 0), 1, unreported, None)
     bank = type(BANK)(BANK.aircraft, networks)
     assert bank.outputs(cases)[:, :-1] == pytest.approx(edges, rel=0.01, abs=0.01)
     assert np.isnan(bank.edges(BANK.space.healthy[None])).all()

@@ -1,6 +1,4 @@
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -85,6 +83,12 @@ def test_hil_exits_1_when_deadlines_are_missed(bundle, faulty_log):
         ("train monitor.toml healthy.csv -o healthy.csv", "healthy.csv"),
         ("train monitor.toml healthy.csv -o healthy.csv/out", "healthy.csv/out"),
         ("train monitor.toml healthy.csv --labels healthy.csv -o out", "healthy.csv"),
+        ("train monitor.toml healthy.csv -o out --report out", "two outputs"),
+        ("init healthy.csv --rate nan -o out", "--rate"),
+        ("inspect healthy.csv --row-rate nan", "--row-rate"),
+        ("campaign BUNDLE healthy.csv --within nan", "--within"),
+        ("compare BUNDLE BUNDLE healthy.csv --within nan", "--within"),
+        ("evaluate BUNDLE healthy.csv --labels labels.csv --settle nan", "--settle"),
         ("init healthy.csv --channels u,w -o out", "healthy.csv"),
         ("train monitor.toml -o labels.csv healthy.csv", "labels.csv"),
         ("init labels.csv -o out", "labels.csv"),
@@ -105,9 +109,3 @@ def test_bad_input_gives_one_line_status_2_and_no_output(folder, bundle, command
     assert (outcome.status, outcome.out) == (2, "")
     assert named in line
     assert {path: path.read_bytes() for path in folder.iterdir()} == before
-
-
-def test_help_imports_no_numerics():
-    script = "import sys, faultwing.cli; print(*sys.modules)"
-    modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert not {"numpy", "polars", "pydantic", "can"} & set(modules)

@@ -9,11 +9,9 @@ import numpy as np
 import pytest
 
 from ground import fleet
-from ground.envelope.sweep import sweep
 from ground.evaluate.compare import changes
 from ground.evaluate.replay import Replay, TimedEvent
 from onboard import State
-from tests.envelope.test_boundary import PLANE as GTM
 from tests.support import SPEC, build_bundle, faultwing, plant_columns, write_csv
 
 
@@ -48,20 +46,47 @@ def test_a_bad_log_in_a_folder_is_reported_and_stops_no_other(bundle, logs):
     assert [log["log"] for log in json.loads(outcome.out)["logs"]] == ["1.csv", "3.csv"]
 
 
-def test_one_core_all_cores_and_a_cluster_agree(bundle, logs, monkeypatch):
+def test_a_folders_hidden_copies_are_not_logs(bundle, logs):
+    (logs / ".ipynb_checkpoints").mkdir()
+    write_csv(logs / ".ipynb_checkpoints/1-checkpoint.csv", plant_columns(500, 1))
+    found = faultwing("replay", bundle, logs, "--json").json["logs"]
+    assert [log["log"] for log in found] == ["1.csv", "2.csv", "3.csv"]
+
+
+def test_one_core_and_all_cores_agree(bundle, logs, monkeypatch):
     alone = faultwing("replay", bundle, logs, "--json").json
     monkeypatch.setattr(fleet, "_WORTH_WORKERS_BYTES", 0)
     assert faultwing("replay", bundle, logs, "--json").json == alone
-    cluster = pytest.importorskip("distributed").LocalCluster
-    with cluster(
-        n_workers=2, threads_per_worker=2, host="127.0.0.1", dashboard_address=None
-    ) as local:
-        scheduler = ["--scheduler", local.scheduler_address]
-        assert faultwing("replay", bundle, logs, "--json", *scheduler).json == alone
-        sweeps = [sweep(GTM, 64, 0, None, scheduler=s) for s in (None, local.scheduler_address)]
-        np.testing.assert_array_equal(sweeps[0].edges, sweeps[1].edges)
-        campaign = ["campaign", bundle, logs, "--trials", 3, "--within", 30, "--json"]
-        assert faultwing(*campaign, *scheduler).json == faultwing(*campaign).json
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    local = pytest.importorskip("distributed").LocalCluster
+    with local(n_workers=1, threads_per_worker=2, host="127.0.0.1", dashboard_address=None) as made:
+        yield made
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "replay BUNDLE logs",
+        "campaign BUNDLE logs --trials 3 --within 30",
+        "evaluate gain.toml logs --labels labels.csv --folds 3",
+        "envelope train -o NEW.npz --cases 256 --hidden 8 --epochs 5 --risk 0.4 --jobs 1",
+    ],
+)
+def test_a_cluster_does_the_work_and_agrees(cluster, bundle, logs, monkeypatch, command):
+    monkeypatch.chdir(logs.parent)
+    Path("gain.toml").write_text(SPEC[: SPEC.index("fuzzy =")])
+    Path("labels.csv").write_text("log,start,end,fault\n2.csv,400,499,unseen\n")
+
+    def run(name, *more):
+        words = command.replace("NEW", name).split()
+        return faultwing(*[bundle if w == "BUNDLE" else w for w in words], "--json", *more).json
+
+    alone, tasks = run("here"), cluster.scheduler.n_tasks
+    assert run("there", "--scheduler", cluster.scheduler_address) == alone
+    assert cluster.scheduler.n_tasks > tasks
 
 
 def test_alarms_are_paired_as_far_as_they_can_be():

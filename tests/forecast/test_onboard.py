@@ -14,14 +14,25 @@ from hypothesis import strategies as st
 
 from ground.evaluate.replay import Replayer
 from ground.export.bundle import write_bundle
+from ground.export.program import Program
 from ground.forecast.graph import Graph
+from ground.forecast.supply import Supply
+from ground.logs import Ticks
 from onboard import Monitor, State, read_bundle
 from onboard._core import lib
 from onboard.errors import InputError
-from onboard.forecast import Source, Window
+from onboard.forecast import Pick, Source, Window
 from onboard.loop import FreeRunningLoop
 from tests.forecast.graphs import HISTORY, straight_line
-from tests.support import alarms_of, as_log, build_bundle, events_of, faultwing, write_csv
+from tests.support import (
+    alarms_of,
+    as_log,
+    build_bundle,
+    events_of,
+    faultwing,
+    raw_channel,
+    write_csv,
+)
 
 SPEC = """
 rate_hz = 1
@@ -84,6 +95,18 @@ def test_a_stale_input_empties_the_window_and_an_odd_one_is_outside(hosted):
     columns["a"][50:60], columns["a"][150:] = np.nan, 9
     states = events_of(hosted, columns, "soon")
     assert states == [(HISTORY, "ok"), (53, "stale"), (60 + HISTORY, "ok"), (150, "outside")]
+
+
+def test_in_training_a_forecast_is_of_the_ticks_given_and_not_of_earlier_ones():
+    """Naming sensors runs short-lived copies of a log, and one may take another's address."""
+    program = Program()
+    inputs, picked = [raw_channel(program) for _ in "ay"], raw_channel(program).source
+    supply = Supply(Graph(straight_line(), "line.onnx"), inputs, 1, {picked: Pick("value", 0, 1)})
+    forecasts = [
+        supply.samples(picked, program, Ticks(0, 1, np.full((9, 2), level, np.float32)))[-1]
+        for level in range(20)
+    ]
+    assert forecasts == list(range(20))
 
 
 def test_checks_share_a_worker_and_the_link_has_only_the_sensors(hosted):

@@ -23,6 +23,7 @@ from ground.forecast.report import write_report
 from ground.forecast.train import Trainer, share_of
 from ground.forecast.windows import Flight, Task
 from onboard.errors import InputError
+from tests.ground.test_formats import DBC, write_capture
 from tests.support import alarms_of, as_log, build_bundle, faultwing, plant_columns, write_csv
 
 TASK = Task(("u", "y"), ("y", "z"), 1.0, history=16, horizon=2)
@@ -72,6 +73,17 @@ def test_predict_gives_the_logs_units_without_torch(tiny):
     mse = np.mean(np.square(table["y"].to_numpy() - measured))
     assert mse == pytest.approx(np.mean(result["models"]["MAE"]["mse"]), rel=1e-3)
     assert ((table["y low"] < table["y"]) & (table["y"] < table["y high"])).all()
+
+
+def test_it_learns_from_can_captures_and_forecasts_one(tmp_path):
+    (tmp_path / "bus.dbc").write_text(DBC)
+    log, model = write_capture(tmp_path / "bus.log", plant_columns(200)), tmp_path / "bus.onnx"
+    task = "--inputs Engine.u,Engine.y --targets Engine.y --rate 1 --history 16 --horizon 2"
+    dbc, quick = ["--dbc", tmp_path / "bus.dbc"], ["--steps", 5, "--members", 1]
+    assert faultwing("forecast", "train", log, *task.split(), *dbc, *quick, "-o", model).status == 0
+    assert faultwing("forecast", "predict", model, log, *dbc, "-o", tmp_path / "p.csv").status == 0
+    forecasts = pl.read_csv(tmp_path / "p.csv")["Engine.y"]
+    assert (len(forecasts), forecasts.mean()) == (2 * (200 - 15), pytest.approx(20, abs=2))
 
 
 def test_it_runs_onboard_as_in_replay(tiny):

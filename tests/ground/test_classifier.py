@@ -11,6 +11,7 @@ from ground.logs import Label, Log
 from ground.models.signatures import SignatureAnfis, SignatureMlp
 from ground.monitor.spec import parse_spec
 from onboard.errors import InputError
+from tests.support import faultwing, write_csv
 
 SPEC = """
 rate_hz = 1
@@ -131,3 +132,13 @@ def test_cross_validation_cannot_name_a_fault_that_only_the_held_out_flight_has(
     named = {fault: row["named"] for fault, row in totals["by_fault"].items()}
     assert named == {"3": 2, "10": 2, "new": 0}
     assert (totals["recall"], totals["precision"]) == (1, 1)
+
+
+def test_a_classifier_that_only_names_faults_is_explained_and_plotted(tmp_path):
+    bundle = trained(SPEC + "alarm = false", *flights(["3", "7"]), tmp_path).bundle.path
+    log, _ = flight("new.csv", "3", 99)
+    path = write_csv(tmp_path / log.name, {"time": log.time, **log.channels})
+    outcome = faultwing("replay", bundle, path, "--json", "--report", tmp_path / "r.html")
+    assert outcome.json["logs"][0]["diagnoses"][-1]["candidates"] == ["3"]
+    assert "data:image/png" in (tmp_path / "r.html").read_text()
+    assert "fault: never; it only names faults" in faultwing("show", bundle).out

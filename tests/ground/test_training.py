@@ -168,6 +168,12 @@ def test_later_samples_change_no_earlier_event(bundle):
         ("rate_hz = 1", 'rate_hz = "1"', "rate_hz: should be a valid number"),
         ("rate_hz = 1", "rate = 1", 'rate: unknown key. The closest is "rate_hz"'),
         ('"V", max_age_s', '"V", max_age', "channels.u.max_age: unknown key"),
+        (
+            "lags_s = [2]",
+            "when = { u = { mx = 1 } }",
+            'when.u.mx: unknown key. The closest is "max"',
+        ),
+        ('kind = "frozen", channel = "y"', 'kind = "subspace", channels = ["y"]', "at least 2"),
         ('kind = "frozen"', 'kind = "stuck"', "checks.alive.kind: give one of"),
         ('channel = "y" }', 'channel = "Y" }', 'checks.alive: no channel "Y". The closest is "y"'),
         ("min = 0, max = 40", "min = 9, max = 1", "checks.travel: min is above max"),

@@ -52,7 +52,8 @@ def to_log(path: Path, streams: Iterable[Stream]) -> Log:
     astray = []
     for stream in found:
         kept = np.flatnonzero((stream.time >= low) & (stream.time <= high))
-        astray += [stream.name] * (len(kept) < len(stream.time))
+        if len(kept) < len(stream.time):
+            astray.append(stream.name)
         time = stream.time[kept]
         for name, column in stream.channels.items():
             values = np.asarray(column, dtype=object if _is_ragged(column) else None)

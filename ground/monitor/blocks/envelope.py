@@ -14,6 +14,7 @@ from pydantic import Field, PrivateAttr
 
 from ground.envelope.bank import GTM_BANK, Bank, read_bank
 from ground.envelope.boundary import turn_reach
+from ground.envelope.cases import ALTITUDE, CLIMB
 from ground.envelope.lower import Edge, clamp, lower_bank, margins
 from ground.export import ops
 from ground.export.program import Format, Program, Signal
@@ -50,12 +51,19 @@ class EnvelopeCheck(CheckSpec):
     sensor_faults: list[str] = Field(default=[])
     _bank: Bank = PrivateAttr()
 
+    @property
+    def _settings(self) -> list[Failures]:
+        return [self.failures, *self.faults.values()]
+
+    @property
+    def _measured(self) -> list[tuple[str, str]]:
+        """Each failure whose value is a channel's, with that channel."""
+        pairs = (pair for failures in self._settings for pair in failures.items())
+        return [(failure, value) for failure, value in pairs if isinstance(value, str)]
+
     def channels_used(self) -> list[str]:
-        values = [
-            v for failures in (self.failures, *self.faults.values()) for v in failures.values()
-        ]
         state = [self.speed, self.turn_rate, self.altitude, self.climb]
-        return list(dict.fromkeys(state + [value for value in values if isinstance(value, str)]))
+        return list(dict.fromkeys(state + [channel for _, channel in self._measured]))
 
     def located(self, folder: Path) -> "EnvelopeCheck":
         check = self.model_copy()
@@ -63,7 +71,7 @@ class EnvelopeCheck(CheckSpec):
         if len(bank.networks) > 1:
             raise BlockError("the paper's layout runs only on the ground. Train a shared one")
         try:
-            for failures in (self.failures, *self.faults.values()):
+            for failures in self._settings:
                 for name in failures:
                     bank.space.columns(name)
                 bank.space.case(0, 0, {k: v for k, v in failures.items() if not isinstance(v, str)})
@@ -75,12 +83,9 @@ class EnvelopeCheck(CheckSpec):
         limits, space = self._bank.aircraft.limits, self._bank.space
         spans = {self.speed: limits.speed_kt, self.altitude: limits.altitude_ft}
         spans |= {self.climb: limits.climb_deg, self.turn_rate: [turn_reach(limits)]}
-        for failures in (self.failures, *self.faults.values()):
-            for name, value in failures.items():
-                if isinstance(value, str):
-                    spans[value] = [
-                        ends[space.columns(name)[0]] for ends in (space.low, space.high)
-                    ]
+        for failure, channel in self._measured:
+            column = space.columns(failure)[0]
+            spans[channel] = [space.low[column], space.high[column]]
         return spans
 
     def draft(self, bench: Bench) -> Draft:
@@ -108,27 +113,29 @@ class EnvelopeCheck(CheckSpec):
     def _case(self, bench: Bench, named: Mapping[object, Signal]) -> list[Signal]:
         """Each column is its healthy value, plus the change that each failure makes to it."""
         program, space = bench.program, self._bank.space
-        changes: list[list[Signal]] = [[] for _ in space.names]
         formats = [Format.spanning(0, size) for size in space.high - space.low]
-        for fault, failures in [(None, self.failures), *self.faults.items()]:
+        changes: list[list[Signal]] = [[] for _ in space.names]
+        # A constant needs an input to hang on, at no weight, and a flag is never marked.
+        peg = named[_UNFORESEEN]
+
+        def change(k: int, value: float | str, hold: bool) -> Signal:
+            if not isinstance(value, str):
+                return combine(program, [peg], [0], value - space.healthy[k], formats[k])
+            source = _held(program, bench.signal(value)) if hold else bench.signal(value)
+            return combine(program, [source], [1], -space.healthy[k], formats[k])
+
+        for name, value in self.failures.items():
+            for k in space.columns(name):
+                changes[k].append(change(k, value, hold=False))
+        for fault, failures in self.faults.items():
             for name, value in failures.items():
                 for k in space.columns(name):
-                    source, gain, bias = named[_UNFORESEEN], 0, value
-                    if isinstance(value, str):
-                        source, gain, bias = bench.signal(value), 1, 0
-                        source = source if fault is None else _held(program, source)
-                    change = combine(
-                        program, [source], [gain], float(bias) - space.healthy[k], formats[k]
-                    )
-                    changes[k].append(
-                        change if fault is None else _gated(program, change, named[fault])
-                    )
-        changes[0], changes[1] = (
-            [_held(program, bench.signal(n), wait=True)] for n in (self.altitude, self.climb)
-        )
-        rests = np.r_[0, 0, space.healthy[2:]]
+                    changes[k].append(_gated(program, change(k, value, hold=True), named[fault]))
+        rests = space.healthy.copy()
+        for k, channel in [(ALTITUDE, self.altitude), (CLIMB, self.climb)]:
+            changes[k], rests[k] = [_held(program, bench.signal(channel), wait=True)], 0
         return [
-            combine(program, parts or [named[_UNFORESEEN]], [1] * len(parts) or [0], rest, format)
+            combine(program, parts or [peg], [1] * len(parts) or [0], rest, format)
             for parts, rest, format in zip(changes, rests, formats, strict=True)
         ]
 
@@ -150,7 +157,8 @@ class EnvelopeCheck(CheckSpec):
         assert isinstance(draft, _Draft)
         answers = [pair for armed in checks.values() for pair in armed.answers]
         known = {answer.fault for answer, _ in answers}
-        for fault in sorted({*self.faults, *self.sensor_faults} - known):
+        if unknown := {*self.faults, *self.sensor_faults} - known:
+            fault = min(unknown)
             raise BlockError(f'no check can name the fault "{fault}". {closest(fault, known)}')
         meanings: dict[object, set[str]] = {fault: {fault} for fault in self.faults}
         meanings[_BAD_SENSOR] = set(self.sensor_faults)
@@ -182,17 +190,15 @@ def _held(program: Program, signal: Signal, wait: bool = False) -> Signal:
     held.close(signal)
     if not wait:
         return held.ago(1)
-    arrived, (present,) = (
-        Feedback(program, Format(), 0),
-        logic(program, [[[Condition(signal, -np.inf)]]]),
-    )
+    arrived = Feedback(program, Format(), 0)
+    (present,) = logic(program, [[[Condition(signal, -np.inf)]]])
     arrived.close(present)
     (known,) = logic(program, [[[Condition(arrived.ago(1))], [Condition(present)]]])
     return ops.guard(program, held.ago(1), [(known, 1, 1)])
 
 
 def _gated(program: Program, signal: Signal, flag: Signal) -> Signal:
-    """The signal while the flag is set, and zero otherwise: the core has no product."""
+    """The signal while the flag is set, and zero otherwise."""
     shut, format = _SHUT * signal.format.scale, signal.format
     halves = [combine(program, [signal, flag], [sign, shut], -shut, format) for sign in (1, -1)]
     return combine(program, clamp(program, halves, 30), [1, -1], 0, format)

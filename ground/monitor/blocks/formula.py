@@ -114,13 +114,9 @@ class _Lowering:
 
     def visit(self, node: ast.expr) -> _Sum:
         if (name := _name_of(node)) is not None:
-            channel, signal = (
-                self._channels[name],
-                self._bench.signal(name) if self._bench else None,
-            )
-            return _Sum(
-                channel.centre - channel.swing, channel.centre + channel.swing, 0, ((signal, 1),)
-            )
+            centre, swing = self._channels[name].centre, self._channels[name].swing
+            signal = self._bench.signal(name) if self._bench else None
+            return _Sum(centre - swing, centre + swing, 0, ((signal, 1),))
         if isinstance(node, ast.UnaryOp):
             return self.visit(node.operand).times(-1 if isinstance(node.op, ast.USub) else 1)
         if not isinstance(node, ast.BinOp):
