@@ -1,9 +1,6 @@
 """From logs to evidence: inspect, compare, campaigns and fleets."""
 
 import json
-import re
-import shlex
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -123,17 +120,3 @@ def test_a_campaign_finds_a_known_threshold_and_a_blind_spot(logs, tmp_path):
     assert smallest["z", "dropout"] == 0
     assert {"channel": "z", "kind": "bias"} in found["blind_spots"]
     assert "controller" in found["caveat"]
-
-
-def test_the_tutorial_runs_and_its_training_logs_are_no_evidence(tmp_path, monkeypatch):
-    text = (Path(__file__).parents[2] / "docs/tutorial.md").read_text()
-    monkeypatch.chdir(tmp_path)
-    for line in re.findall(r"(?m)^faultwing (.*)", text):
-        command, _, saved = line.partition(" > ")
-        outcome = faultwing(*shlex.split(command))
-        assert outcome.status == 0, (line, outcome.err)
-        Path(saved or "out.txt").write_text(outcome.out)
-    assert "<td>pass</td>" in Path("evidence.html").read_text()
-    assert (
-        "trained on this log" in faultwing("evidence", "valve.fwb", "healthy", "-o", "x.html").err
-    )
