@@ -1,9 +1,9 @@
 /* Samples in, and one pass over the table each tick. */
 #include "fw_ops.h"
 
-/* MISRA 10.1: shift counts are signed, and lie from 0 to 38. The one signed value shifted is 1. */
+/* MISRA 10.1: shift counts are signed constants. The one signed value shifted is 1. */
 
-enum { FRACTION_BITS = 23, EXPONENT_BIAS = 127, EXPONENT_ALL_ONES = 255, WIDEST_LEFT_SHIFT = 38 };
+enum { FRACTION_BITS = 23, EXPONENT_BIAS = 127, EXPONENT_ALL_ONES = 255, HEADROOM_BITS = 37 };
 
 static void fill(int32_t *words, uint32_t count, int32_t value)
 {
@@ -27,19 +27,17 @@ static int32_t exponent_of(uint32_t binary32)
     return (int32_t)((binary32 >> FRACTION_BITS) & 0xFFU);
 }
 
-/* round(value * 2^exponent). Past 2^38 the result is only known to be at least that large. */
+/* round(value * 2^exponent). Past 2^37 the result is only known to be at least that large. */
 static int64_t scale(uint32_t binary32, int32_t exponent)
 {
     const int32_t biased = exponent_of(binary32);
     const bool subnormal = biased == 0;
-    const uint32_t digits = (binary32 & 0x7FFFFFU) | (subnormal ? 0U : 0x800000U);
-    const int64_t magnitude = (int64_t)digits;
-    const int64_t mantissa = ((binary32 >> 31) != 0U) ? -magnitude : magnitude;
-    const int32_t shift = (subnormal ? 1 : biased) - EXPONENT_BIAS - FRACTION_BITS + exponent;
-    if (shift >= 0) {
-        return mantissa * ((int64_t)1 << ((shift < WIDEST_LEFT_SHIFT) ? shift : WIDEST_LEFT_SHIFT));
-    }
-    return fw_round_shift(mantissa, (-shift < FW_MAX_SHIFT) ? -shift : FW_MAX_SHIFT);
+    const uint32_t fraction = binary32 & 0x7FFFFFU;
+    const uint32_t digits = subnormal ? (2U * fraction) : (fraction | 0x800000U);
+    const int32_t mantissa = ((binary32 >> 31) != 0U) ? -(int32_t)digits : (int32_t)digits;
+    const int32_t shift = (HEADROOM_BITS + EXPONENT_BIAS + FRACTION_BITS) - biased - exponent;
+    return fw_round_shift(mantissa * ((int64_t)1 << HEADROOM_BITS),
+                          (int32_t)fw_clamp(shift, 0, FW_MAX_SHIFT));
 }
 
 static void put(fw_monitor_t *monitor, uint32_t channel, uint32_t binary32)
@@ -64,16 +62,24 @@ fw_status_t fw_put(fw_monitor_t *monitor, uint32_t channel, uint32_t binary32)
     return FW_OK;
 }
 
+static void age_channel(fw_monitor_t *monitor, uint32_t i, int64_t age)
+{
+    const fw_channel_t *channel = &monitor->table.channels[i];
+    if ((age > channel->due_age) && (monitor->signals[i] != FW_MARK_STALE)) {
+        monitor->signals[i] = (age > channel->max_age) ? FW_MARK_STALE : FW_MARK_OVERDUE;
+    }
+    monitor->ages[i] = fw_saturate(age + 1);
+}
+
 static void age_channels(fw_monitor_t *monitor, uint32_t missed)
 {
     const uint32_t count = monitor->table.header->channels.count;
     for (uint32_t i = 0; i < count; i++) {
-        const int64_t age = (monitor->ages[i] == 0) ? 0 : (monitor->ages[i] + (int64_t)missed);
-        const fw_channel_t *channel = &monitor->table.channels[i];
-        if ((age > channel->due_age) && (monitor->signals[i] != FW_MARK_STALE)) {
-            monitor->signals[i] = (age > channel->max_age) ? FW_MARK_STALE : FW_MARK_OVERDUE;
+        if (monitor->ages[i] == 0) {
+            monitor->ages[i] = 1;
+        } else {
+            age_channel(monitor, i, monitor->ages[i] + (int64_t)missed);
         }
-        monitor->ages[i] = fw_saturate(age + 1);
     }
 }
 
@@ -85,11 +91,13 @@ static bool is_due(int32_t *wait, uint16_t period)
     return due;
 }
 
+/* Most operations have one input, and all have at least that. */
 static int32_t gather(int32_t *operands, const int32_t *signals, const uint16_t *wires,
-                      uint32_t count)
+                      size_t count)
 {
-    int32_t least = FW_MAX;
-    for (uint32_t i = 0; i < count; i++) {
+    int32_t least = signals[wires[0]];
+    operands[0] = least;
+    for (size_t i = 1; i < count; i++) {
         const int32_t value = signals[wires[i]];
         operands[i] = value;
         least = (value < least) ? value : least;
@@ -101,15 +109,14 @@ void fw_step(fw_monitor_t *monitor, uint32_t tick)
 {
     const fw_table_t *table = &monitor->table;
     const uint32_t missed = monitor->started ? (tick - monitor->next_tick) : 0U;
-    const uint32_t op_count = table->header->ops.count;
+    const fw_op_t *end = &table->ops[table->header->ops.count];
     const uint16_t *wires = table->wires;
     int32_t *outputs = &monitor->signals[table->header->channels.count];
     int32_t *state = monitor->state;
 
     age_channels(monitor, missed);
-    for (uint32_t i = 0; i < op_count; i++) {
-        const fw_op_t *op = &table->ops[i];
-        const fw_kind_t *kind = fw_kind(op->opcode);
+    for (const fw_op_t *op = table->ops; op != end; op++) {
+        const fw_kind_t *kind = fw_kinds[op->opcode];
         bool runs = (op->enable == (uint16_t)FW_ALWAYS) || (monitor->signals[op->enable] != 0);
         if (op->period > 1U) {
             runs = is_due(state, op->period) && runs;

@@ -19,7 +19,10 @@ static inline int64_t fw_clamp(int64_t value, int64_t low, int64_t high)
 
 static inline int32_t fw_saturate(int64_t value)
 {
-    return (int32_t)fw_clamp(value, -FW_MAX, FW_MAX);
+    if ((value >= -FW_MAX) && (value <= FW_MAX)) {
+        return (int32_t)value;
+    }
+    return (value < 0) ? -FW_MAX : FW_MAX;
 }
 
 static inline int64_t fw_abs(int64_t value) { return (value < 0) ? -value : value; }

@@ -81,7 +81,7 @@ static bool channels_are_sound(const fw_table_t *view)
 
 static fw_status_t check_op(const fw_table_t *view, const fw_op_t *op)
 {
-    const fw_kind_t *kind = fw_kind(op->opcode);
+    const fw_kind_t *kind = (op->opcode < (uint16_t)FW_OPCODES) ? fw_kinds[op->opcode] : NULL;
     if (kind == NULL) {
         return FW_UNSUPPORTED;
     }

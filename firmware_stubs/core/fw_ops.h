@@ -39,15 +39,15 @@ typedef struct {
     bool needs_every_tick;
 } fw_kind_t;
 
-/* NULL if the opcode is unknown or left out of this build. */
-const fw_kind_t *fw_kind(uint16_t opcode);
+/* By opcode; NULL for one that this build leaves out. */
+extern const fw_kind_t *const fw_kinds[FW_OPCODES];
 
 extern const fw_kind_t fw_kind_delay;
 extern const fw_kind_t fw_kind_lowpass;
 extern const fw_kind_t fw_kind_median;
 extern const fw_kind_t fw_kind_unchanged;
 extern const fw_kind_t fw_kind_affine;
-extern const fw_kind_t fw_kind_dense;
+extern const fw_kind_t fw_kind_network;
 extern const fw_kind_t fw_kind_curve;
 extern const fw_kind_t fw_kind_membership;
 extern const fw_kind_t fw_kind_rules;

@@ -45,7 +45,7 @@ static void logic_run(const fw_call_t *call)
     for (uint32_t i = 0; i < call->op->weight_count; i++) {
         const int32_t word = call->weights[i];
         if ((word != LOGIC_OR) && (word != LOGIC_END)) {
-            all = combine(all, condition(call, word), 0);
+            all = (all == 0) ? 0 : combine(all, condition(call, word), 0);
         } else {
             any = combine(any, all, 1);
             all = 1;

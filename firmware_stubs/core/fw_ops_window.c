@@ -1,4 +1,5 @@
 /* The mean or RMS over a window, which slides on by one block of ticks at a time. */
+#include "fw_norm.h"
 #include "fw_ops.h"
 
 /* The input is first moved to the output's scale: (x + WINDOW_OFFSET) / 2^WINDOW_SHIFT. For an
@@ -17,13 +18,9 @@ static bool window_is_sound(const fw_call_t *call)
            fw_is_shift(call->params[WINDOW_SHIFT]);
 }
 
-/* To the nearest, for 0 <= square < 2^48. */
-static int64_t square_root(int64_t square)
+static int64_t nearest_root(int64_t square)
 {
-    int64_t root = 0;
-    for (int64_t bit = RMS_MAX + 1; bit > 0; bit /= 2) {
-        root += (((root + bit) * (root + bit)) <= square) ? bit : 0;
-    }
+    const int64_t root = fw_square_root(square);
     return root + (((square - (root * root)) > root) ? 1 : 0);
 }
 
@@ -36,7 +33,7 @@ static int64_t term(const fw_call_t *call, int64_t value)
 static int32_t average(const fw_call_t *call, int64_t sum, int32_t count)
 {
     const int64_t mean = fw_mean(sum, (uint16_t)count);
-    return fw_saturate((call->params[WINDOW_IS_RMS] != 0) ? square_root(mean) : mean);
+    return fw_saturate((call->params[WINDOW_IS_RMS] != 0) ? nearest_root(mean) : mean);
 }
 
 static int32_t over_blocks(const fw_call_t *call, int32_t blocks)

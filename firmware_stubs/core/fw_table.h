@@ -24,7 +24,7 @@ typedef enum {
     FW_OP_MEDIAN,
     FW_OP_UNCHANGED,
     FW_OP_AFFINE,
-    FW_OP_DENSE,
+    FW_OP_NETWORK,
     FW_OP_CURVE,
     FW_OP_MEMBERSHIP,
     FW_OP_RULES,
@@ -42,7 +42,8 @@ typedef enum {
     FW_OP_SETTLE,
     FW_OP_KALMAN,
     FW_OP_POLE,
-    FW_OP_PRODUCT
+    FW_OP_PRODUCT,
+    FW_OPCODES
 } fw_opcode_t;
 
 typedef struct {

@@ -11,13 +11,13 @@ from ground.envelope.bank import Bank
 from ground.envelope.boundary import FAST, ROWS, SLOW, TURNS
 from ground.envelope.cases import DAMAGE, HIGHS, LOWS, Space
 from ground.export import ops
+from ground.export.network import NARROW, network
 from ground.export.program import Format, Program, Signal
 from ground.export.reasoning_ops import Condition, logic
 from ground.export.signal_ops import UNIT, combine, ratio
 from onboard._core import lib
 
 TURN = Format(2.0**-12)
-_NARROW = 32_767
 _HEADROOM, _CASES_SEEN = 1.5, 4096
 _ROUNDING = 1e-4  # of a column's range: binary32 must not put a case at its limit outside
 _NO_WEIGHT = 2.0**-24
@@ -46,17 +46,13 @@ def lower_bank(program: Program, bank: Bank, case: Sequence[Signal]) -> Edge:
     space, ((*hidden, last),) = bank.space, bank.networks
     signals = _normalised(program, space, case)
     seen = space.draw(_CASES_SEEN, np.random.default_rng(0))
-    reach = space.reach
+    reach, ceilings = space.reach, []
     for layer in hidden:
         seen = np.maximum(layer(seen), 0)
-        # Rectified sums then fit 16 bits with no further shift.
-        top = _HEADROOM * seen.max() + 1e-6
-        formats = [Format(top / _NARROW)] * len(layer.bias)
-        sums = ops.dense(program, signals, layer.weights, layer.bias, formats, reach)
-        signals, reach = clamp(program, sums, 15), np.full(len(sums), top * (1 - 1e-9))
-    speed = Format(2 * bank.aircraft.limits.speed_kt[1] / _NARROW)
+        ceilings.append(_HEADROOM * seen.max() + 1e-6)
+    speed = Format(2 * bank.aircraft.limits.speed_kt[1] / NARROW)
     formats = [TURN] * 2 + [speed] * (2 * ROWS) + [TURN]
-    *edge, odds = ops.dense(program, signals, last.weights, last.bias, formats, reach)
+    *edge, odds = network(program, signals, reach, [*hidden, last], ceilings, formats)
     width = ops.difference(program, edge[1], edge[0])
     (empty,) = logic(program, [[[Condition(s, -np.inf, 0)] for s in (odds, width)]])
     speeds = _within_limits(program, bank, edge[TURNS.stop :], empty)
@@ -68,7 +64,7 @@ def _normalised(program: Program, space: Space, case: Sequence[Signal]) -> list[
     """The case in formats that fill 16 bits, and marked if it is beyond the training set: out of
     range, with a surface's stops crossed, or with two kinds of damage at once."""
     reach, give = space.reach, _ROUNDING * (space.high - space.low)
-    formats = [Format(size / (_NARROW - 1)) for size in reach]
+    formats = [Format(size / (NARROW - 1)) for size in reach]
     case = [combine(program, [s], [1], 0, f) for s, f in zip(case, formats, strict=True)]
     ranges = list(zip(case, space.low - give, space.high + give, strict=True))
     for low, high, least in zip(case[LOWS], case[HIGHS], -give[LOWS], strict=True):

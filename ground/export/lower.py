@@ -8,6 +8,7 @@ import numpy as np
 
 from ground.arrays import Floats
 from ground.export import ops
+from ground.export.network import network
 from ground.export.program import Format, Program, Signal
 from ground.models import Anfis, Linear, Mlp, Regressor
 from onboard._core import lib
@@ -15,8 +16,7 @@ from onboard._core import lib
 Lowering = Callable[[Program, Sequence[Signal], Sequence[Format]], list[Signal]]
 
 _Q20 = Format(1 / ops.Q20)
-_TANH_REACH = 8.0
-_COARSE_TANH_BITS, _FINE_TANH_BITS = 15, 11
+_TANH_SPAN, _TANH_BITS = (-8.0, 8.0), 11
 
 
 def lowerings(model: Regressor, reach: Floats) -> list[Lowering]:
@@ -41,20 +41,11 @@ def _linear(
     return ops.affine(program, inputs, layer.weights, layer.bias, out)
 
 
-def _tanh(program: Program, sums: list[Signal], step_bits: int, out: Format) -> list[Signal]:
-    return ops.curve(program, sums, np.tanh, (-_TANH_REACH, _TANH_REACH), step_bits, out)
-
-
 def _narrow_mlp(
     model: Mlp, reach: Floats, program: Program, inputs: Sequence[Signal], out: Sequence[Format]
 ) -> list[Signal]:
-    *hidden, last = model.in_own_units()
-    for layer in hidden:
-        formats = [_Q20] * len(layer.bias)
-        sums = ops.dense(program, inputs, layer.weights, layer.bias, formats, reach)
-        inputs = _tanh(program, sums, _COARSE_TANH_BITS, Format(1 / 32_766))
-        reach = np.ones(len(inputs))
-    return ops.dense(program, inputs, last.weights, last.bias, out, reach)
+    layers = model.in_own_units()
+    return network(program, inputs, reach, layers, [None] * (len(layers) - 1), out)
 
 
 def _wide_mlp(
@@ -63,7 +54,7 @@ def _wide_mlp(
     *hidden, last = model.in_own_units()
     for layer in hidden:
         sums = ops.affine(program, inputs, layer.weights, layer.bias, [_Q20] * len(layer.bias))
-        inputs = _tanh(program, sums, _FINE_TANH_BITS, Format(1 / ops.Q30))
+        inputs = ops.curve(program, sums, np.tanh, _TANH_SPAN, _TANH_BITS, Format(1 / ops.Q30))
     return ops.affine(program, inputs, last.weights, last.bias, out)
 
 

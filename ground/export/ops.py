@@ -17,8 +17,6 @@ from onboard._core import lib
 
 Q20, Q30 = 1 << 20, 1 << 30
 MAX_LAG_TICKS = 60_000
-_INT16_MAX = 32_767
-_DENSE_WEIGHT_TOTAL = (2**31 - 1) // _INT16_MAX
 _CUSUM_SHIFT = 6
 
 
@@ -28,26 +26,19 @@ class RangeError(ArithmeticError):
 
 def multiplier(gain: float) -> tuple[int, int]:
     """A number of at most 30 bits and a shift, whose quotient is `gain`."""
-    shift = _shift_for(abs(gain))
+    shift = shift_for(abs(gain))
     return round(gain * 2.0**shift), shift
 
 
-def _shift_for(total: float) -> int:
+def shift_for(total: float) -> int:
+    """The largest shift that leaves `total` within 30 bits."""
     if not total < Q30:
         raise RangeError("a weight is too large")
     return min(62, math.floor(math.log2(Q30 / total))) if total > 1e-30 else 0
 
 
-def _offsets(signals: Sequence[Signal]) -> Floats:
-    return np.array([signal.format.offset for signal in signals])
-
-
-def _scales(signals: Sequence[Signal]) -> Floats:
-    return np.array([signal.format.scale for signal in signals])
-
-
-def _bias_counts(inputs: Sequence[Signal], weights: Floats, bias: float, out: Format) -> int:
-    counts = out.counts(bias + float(_offsets(inputs) @ weights))
+def bias_counts(inputs: Sequence[Format], weights: Floats, bias: float, out: Format) -> int:
+    counts = out.counts(bias + float(weights @ [format.offset for format in inputs]))
     if abs(counts) >= lib.FW_MAX:
         raise RangeError("a bias is too large")
     return counts
@@ -55,10 +46,10 @@ def _bias_counts(inputs: Sequence[Signal], weights: Floats, bias: float, out: Fo
 
 def row(inputs: Sequence[Signal], weights: Floats, bias: float, out: Format) -> list[int]:
     """The core's form of `bias + weights . inputs`."""
-    gains = weights * _scales(inputs) / out.scale
-    shift = _shift_for(float(np.abs(gains).sum()))
+    gains = weights * [signal.format.scale for signal in inputs] / out.scale
+    shift = shift_for(float(np.abs(gains).sum()))
     whole = np.rint(gains * 2.0**shift).astype(np.int64).tolist()
-    return [shift, _bias_counts(inputs, weights, bias, out), *whole]
+    return [shift, bias_counts([s.format for s in inputs], weights, bias, out), *whole]
 
 
 def affine(
@@ -73,29 +64,6 @@ def affine(
 def difference(program: Program, left: Signal, right: Signal) -> Signal:
     out = Format(left.format.scale)
     return affine(program, [left, right], np.array([[1.0], [-1.0]]), np.zeros(1), [out])[0]
-
-
-def dense(
-    program: Program,
-    inputs: Sequence[Signal],
-    weights: Floats,
-    bias: Floats,
-    out: Sequence[Format],
-    reach: Floats,
-) -> list[Signal]:
-    """As `affine`, in 16 bits. Each input saturates beyond its `reach` from its offset."""
-    reach_counts = np.maximum(reach / _scales(inputs), 1)
-    shifts = np.maximum(np.ceil(np.log2(reach_counts / _INT16_MAX)), 0)
-    params, narrow = shifts.tolist(), []
-    for j, format in enumerate(out):
-        gains = weights[:, j] * _scales(inputs) * 2.0**shifts / format.scale
-        # Rounding can add half a count to each weight.
-        room = _DENSE_WEIGHT_TOTAL - len(inputs) / 2
-        step = max(np.abs(gains).sum() / room, np.abs(gains).max() / _INT16_MAX) or 1.0
-        narrow.append(np.rint(gains / step))
-        params += [*multiplier(step), _bias_counts(inputs, weights[:, j], bias[j], format)]
-    op = program.add(lib.FW_OP_DENSE, inputs, len(out), params, narrow)
-    return [op.output(j, format) for j, format in enumerate(out)]
 
 
 def curve(

@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.special import expit
 
 from ground.arrays import Floats
 from ground.export import ops
+from ground.export.lower import Lowering
+from ground.export.network import network
 from ground.export.program import Format, Program, Signal
 from ground.export.signal_ops import UNIT
 from ground.models.base import Affine
@@ -42,10 +45,28 @@ class DenseNetwork:
             x = activation(layer(x))
         return self.layers[-1](x)
 
-    def lower(
-        self, program: Program, inputs: Sequence[Signal], x: Floats, out: Sequence[Format]
+    def lowerings(self, x: Floats, reach: Floats) -> list[Lowering]:
+        """As for a model of our own, cheapest first. x: typical rows."""
+        is_narrow = all(a.kind in ("Tanh", "Relu") for a in self.activations)
+        return [*[partial(self._narrow, reach)] * is_narrow, partial(self._wide, x)]
+
+    def _narrow(
+        self, reach: Floats, program: Program, inputs: Sequence[Signal], out: Sequence[Format]
     ) -> list[Signal]:
-        """x: typical rows, from which the rectified layers take their scales."""
+        """By interval arithmetic, no input within reach takes a rectifier past its ceiling."""
+        middle, half = np.array([signal.format.offset for signal in inputs]), reach
+        ceilings: list[float | None] = []
+        for layer, activation in zip(self.layers, self.activations, strict=False):
+            middle, half = layer(middle), half @ np.abs(layer.weights)
+            low, high = activation(middle - half), activation(middle + half)
+            middle, half = (high + low) / 2, (high - low) / 2
+            ceilings.append(None if activation.kind == "Tanh" else float(high.max()))
+        return network(program, inputs, reach, self.layers, ceilings, out)
+
+    def _wide(
+        self, x: Floats, program: Program, inputs: Sequence[Signal], out: Sequence[Format]
+    ) -> list[Signal]:
+        """The rectified layers take their scales from x."""
         for layer, activation in zip(self.layers, self.activations, strict=False):
             if activation.kind in SQUASHES:
                 _, reach, bits = SQUASHES[activation.kind]

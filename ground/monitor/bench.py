@@ -1,6 +1,6 @@
 """Where blocks are built: a program under construction, and the data to run it on."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
@@ -70,6 +70,7 @@ class Bench:
         self.learned: dict[Signal, Learned] = {}
         self.supplies: dict[Input, Supply] = {}
         self.notes: dict[Signal, str] = {}  # on features, for the checks that use them
+        self.shared: dict[Hashable, dict[int, list[Signal]]] = {}  # a model's forms, as lowered
         self._checks = checks or {}
         self._drafts: dict[str, Draft] = {}
         self._terms: dict[Term, Signal] = {}

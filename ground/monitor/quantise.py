@@ -21,6 +21,11 @@ def trusted_ranges(inputs: Sequence[Signal], x: Floats, margin: float) -> Ranges
     return list(zip(inputs, lows - widening, highs + widening, strict=True))
 
 
+def reach_of(ranges: Ranges) -> Floats:
+    """How far each range extends from its signal's offset."""
+    return np.array([max(high - s.format.offset, s.format.offset - low) for s, low, high in ranges])
+
+
 def lower_within(
     program: Program,
     model: Regressor,
@@ -31,11 +36,8 @@ def lower_within(
 ) -> tuple[Signal, float]:
     """The cheapest fixed-point form of a one-output model that is close enough, and its error."""
     inputs = [signal for signal, _, _ in ranges]
-    reach = np.array(
-        [max(high - s.format.offset, s.format.offset - low) for s, low, high in ranges]
-    )
     error = np.inf
-    for lowering in lowerings(model, reach):
+    for lowering in lowerings(model, reach_of(ranges)):
         (output,) = lowering(program, inputs, [out])
         if (error := error_of(output)) <= tolerance:
             return output, error

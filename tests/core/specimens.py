@@ -1,13 +1,17 @@
 """A small table for each operation: the vectors for other processors, and the fuzzer's seeds."""
 
+from itertools import pairwise
+
 import cantools
 import numpy as np
 
 from ground.export import ops, reasoning_ops, signal_ops
 from ground.export.bus import Field
+from ground.export.network import network
 from ground.export.program import Format, Program
 from ground.export.reasoning_ops import Condition
 from ground.export.table import Report, assemble
+from ground.models.base import Affine
 from onboard._core import lib
 from tests.support import raw_channel
 
@@ -15,7 +19,7 @@ CHANNELS = 3
 OPCODES = {name[6:]: getattr(lib, name) for name in dir(lib) if name.startswith("FW_OP_")}
 
 _COUNTS = Format(2.0**-16)
-_WEIGHTS = np.random.default_rng(0).normal(size=(35, 2))
+_WEIGHTS = np.random.default_rng(0).normal(size=(3, 2))
 _BAND = ops.Band(-1.5, 1.5, -1, 1)
 DBC = """
 BO_ 256 Little: 8 N
@@ -38,9 +42,15 @@ def _memberships(p, x):
 
 
 def _rules(p, x):
-    rows = [n for w in _WEIGHTS[:3] for n in ops.row(x[:2], w, 0.5, _COUNTS)]
+    rows = [n for w in _WEIGHTS for n in ops.row(x[:2], w, 0.5, _COUNTS)]
     inputs = [*x[:2], *_memberships(p, x)]
     return _outputs(p.add(lib.FW_OP_RULES, inputs, 2, [2, 2, *rows], [2, 3, 3, 4, 2, 4], 3))
+
+
+def _network(p, x):
+    rng, sizes = np.random.default_rng(0), (43, 8, 3, 2)
+    layers = [Affine(rng.normal(size=shape), np.ones(shape[1])) for shape in pairwise(sizes)]
+    return network(p, (x * 15)[:43], np.full(43, 4.0), layers, [None, 5.0], [_COUNTS] * 2)
 
 
 def _gated(p, x):
@@ -64,10 +74,8 @@ BUILDERS = {
     "lowpass": lambda p, x: [ops.lowpass(p, x[0], 8, 3, reach=1), ops.lowpass(p, x[1], 300)],
     "median": lambda p, x: [ops.despike(p, x[0], 2)],
     "unchanged": lambda p, x: [ops.unchanged(p, x[0], 1)],
-    "affine": lambda p, x: ops.affine(p, x, _WEIGHTS[:3], np.ones(2), [_COUNTS] * 2),
-    "dense": lambda p, x: ops.dense(
-        p, (x * 12)[:35], _WEIGHTS, np.ones(2), [_COUNTS] * 2, np.full(35, 4.0)
-    ),
+    "affine": lambda p, x: ops.affine(p, x, _WEIGHTS, np.ones(2), [_COUNTS] * 2),
+    "network": _network,
     "curve": lambda p, x: ops.curve(p, x, np.tanh, (-2, 2), 15, _COUNTS),
     "membership": _memberships,
     "rules": _rules,

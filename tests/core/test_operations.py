@@ -131,16 +131,6 @@ def test_affine_matches_exact_arithmetic(x, seed):
     )
 
 
-@pytest.mark.parametrize("width", [1, 31, 32, 33, 70])
-def test_dense_matches_numpy_and_saturates_without_wrapping(width):
-    rng, program = np.random.default_rng(width), Program()
-    inputs, weights = [raw_channel(program) for _ in range(width)], rng.normal(size=(width, 3))
-    out = ops.dense(program, inputs, weights, np.zeros(3), [Format()] * 3, np.full(width, 32767.0))
-    x = np.vstack([rng.integers(-32767, 32767, (20, width)), 1e9 * np.sign(weights.T)])
-    expected = np.clip(x, -32767, 32767) @ weights
-    assert run_counts(program, out, x) == pytest.approx(expected, abs=2e-3 * np.abs(expected).max())
-
-
 def test_curve_interpolates_and_is_flat_past_its_ends():
     def square(program, signal):
         return ops.curve(program, [signal], np.square, (-8, 8), 2, Format())[0]

@@ -11,7 +11,7 @@ from pydantic import Field
 
 from ground.arrays import Floats, is_whole
 from ground.export import ops
-from ground.export.lower import lowerings
+from ground.export.lower import Lowering, lowerings
 from ground.export.program import Format, Signal
 from ground.imports.dense import MAX_UNITS, DenseNetwork
 from ground.imports.fis import read_fis
@@ -20,7 +20,7 @@ from ground.monitor.bench import Bench
 from ground.monitor.check import CheckSpec
 from ground.monitor.feature import FeatureSpec
 from ground.monitor.healthy import Channel
-from ground.monitor.quantise import trusted_ranges
+from ground.monitor.quantise import reach_of, trusted_ranges
 from ground.monitor.schema import BlockError, Positive
 from ground.words import quantity
 
@@ -76,21 +76,27 @@ class ImportedFeature(FeatureSpec):
         if not defined.any():
             raise BlockError("no healthy tick has all its inputs at once. Give longer logs")
         y = self._model.predict(x[defined])
-        signal = self._lower(bench, inputs, x[defined], y)[self.output - 1]
-        wanted = y[:, self.output - 1]
-        error = float(np.abs(bench.read([signal], rows[defined])[:, 0] - wanted).max())
-        off, allowed = quantity(error, self.unit, 2), self.tolerance
-        if error > (allowed or _RANGE_TOLERANCE * (np.ptp(wanted) or 1)):
-            raise BlockError(f"in fixed point it is off by {off}. Raise tolerance to accept that")
-        guarded = ops.guard(bench.program, signal, trusted_ranges(inputs, x[defined], self.margin))
-        bench.notes[guarded] = f"{Path(self.file).name}: fixed-point error at most {off}."
-        return guarded
-
-    def _lower(self, bench: Bench, inputs: list[Signal], x: Floats, y: Floats) -> list[Signal]:
+        ranges, wanted = trusted_ranges(inputs, x[defined], self.margin), y[:, self.output - 1]
         formats = [Format.spanning(*_span(column)) for column in y.T]
+        allowed = self.tolerance or _RANGE_TOLERANCE * (np.ptp(wanted) or 1)
+        shared = bench.shared.setdefault((self.file, self.margin, *self.inputs), {})
+        for k, lowering in enumerate(self._lowerings(x[defined], reach_of(ranges))):
+            if k not in shared:
+                # A mark on one input reaches every output, so one guard serves them all.
+                guarded = [ops.guard(bench.program, inputs[0], ranges), *inputs[1:]]
+                shared[k] = lowering(bench.program, guarded, formats)
+            signal = shared[k][self.output - 1]
+            error = float(np.abs(bench.read([signal], rows[defined])[:, 0] - wanted).max())
+            off = quantity(error, self.unit, 2)
+            if error <= allowed:
+                bench.notes[signal] = f"{Path(self.file).name}: fixed-point error at most {off}."
+                return signal
+        raise BlockError(f"in fixed point it is off by {off}. Raise tolerance to accept that")
+
+    def _lowerings(self, x: Floats, reach: Floats) -> list[Lowering]:
         if isinstance(self._model, DenseNetwork):
-            return self._model.lower(bench.program, inputs, x, formats)
-        return lowerings(self._model, np.ptp(x, axis=0))[0](bench.program, inputs, formats)
+            return self._model.lowerings(x, reach)
+        return lowerings(self._model, reach)
 
 
 def _span(values: Floats) -> tuple[float, float]:
