@@ -1,11 +1,13 @@
 """A bundle running tick by tick, with names on its channels and checks."""
 
-from collections.abc import Mapping, Sequence
+import struct
+from collections.abc import Iterable, Mapping, Sequence
 from enum import StrEnum
+from functools import partial
 from math import nan
 from operator import itemgetter
 from os import PathLike
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from onboard._core import ffi, lib
 from onboard.bundle import Bundle, read_bundle
@@ -51,12 +53,15 @@ class Monitor:
         self.bundle = bundle if isinstance(bundle, Bundle) else read_bundle(bundle)
         self.engine = Engine(self.bundle.table)
         self._channels = dict.fromkeys(self.bundle.sensors, nan)
-        self._row = ffi.new("float[]", [nan] * self.engine.channel_count)
-        self._row_bits = ffi.cast("uint32_t *", self._row)
+        self._row = bytearray(struct.pack("f", nan) * self.engine.channel_count)
+        self._pack = struct.Struct(f"{len(self._channels)}f").pack
+        self._sensor_row = memoryview(self._row)[: 4 * len(self._channels)]
         self._taps = ffi.new("uint16_t[]", [check.signal for check in self.bundle.checks])
-        self._codes = ffi.new("int32_t[]", len(self._taps))
-        self._trace = ffi.new("fw_trace_t *", (self._taps, len(self._taps), self._codes))
-        self._codes_now = ffi.buffer(self._codes)
+        self._codes = bytearray(4 * len(self._taps))
+        # Plain pointers, which cffi passes fastest, to what this object keeps alive.
+        self._trace = ffi.new("fw_trace_t *", (self._taps, len(self._taps), _pointer(self._codes)))
+        row = ffi.cast("uint32_t *", _pointer(self._row))
+        self._run = partial(lib.fw_run, self.engine.monitor, row, 1, self._trace)
         self._read_codes = itemgetter(*self._taps)
         self.hosts: list[Host] = []
         if self.bundle.forecasts:
@@ -116,19 +121,29 @@ class Monitor:
         Give them by name, or one for each of `bundle.sensors`. A name left out, or NaN, means
         no new sample.
         """
-        row = [*{**self._channels, **samples}.values()] if hasattr(samples, "keys") else samples
-        if len(row) != len(self._channels):
-            raise self._misfit(samples)
-        self._row[0 : len(row)] = row
+        is_named = type(samples) is not list and hasattr(samples, "keys")
+        try:
+            self._sensor_row[:] = self._pack(*(self._in_order(samples) if is_named else samples))
+        except struct.error:
+            raise self._misfit(samples) from None
+        if self.hosts:
+            self._run_with_hosts()
+        else:
+            self._run()
+        if self._codes == self._codes_before:
+            return []
+        self._codes_before = bytes(self._codes)
+        return self.collect_events()
+
+    def _in_order(self, samples: Any) -> Iterable[float]:
+        return {**self._channels, **samples}.values()
+
+    def _run_with_hosts(self) -> None:
         for host in self.hosts:
             host.supply()
-        lib.fw_run(self.engine.monitor, self._row_bits, 1, self._trace)
+        self._run()
         for host in self.hosts:
             host.ask()
-        if self._codes_now == self._codes_before:
-            return []
-        self._codes_before = self._codes_now[:]
-        return self.collect_events()
 
     def collect_events(self) -> list[Event]:
         """The changes of state since the last call, however the engine was stepped."""
@@ -152,7 +167,11 @@ class Monitor:
 
     def _misfit(self, samples: Mapping[str, float] | Sequence[float]) -> InputError:
         path, channels = self.bundle.path, self.bundle.sensors
-        if isinstance(samples, Mapping):
-            name = next(name for name in samples if name not in channels)
-            return InputError(f'{path}: no channel "{name}". {closest(name, channels)}.')
-        return InputError(f"{path}: give one sample for each of {', '.join(channels)}.")
+        for name in samples if isinstance(samples, Mapping) else ():
+            if name not in channels:
+                return InputError(f'{path}: no channel "{name}". {closest(name, channels)}.')
+        return InputError(f"{path}: give one number for each of {', '.join(channels)}.")
+
+
+def _pointer(words: bytearray) -> Any:
+    return ffi.cast("int32_t *", ffi.from_buffer(words))

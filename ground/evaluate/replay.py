@@ -146,7 +146,6 @@ class _Story:
         self.taps = [check.signal for check in bundle.checks]
         self.taps += bundle.diagnoser.places if bundle.diagnoser else ()
         self._states = {check.name: State.STALE for check in bundle.checks}
-        self._before: Ints = np.full((1, len(self.taps)), -1, np.int32)
         self._monitored = np.zeros(len(bundle.checks), np.int64)
         self._diagnosis: Diagnosis | None = None
         self._name, self._start, self._end, self._ticks = "", math.inf, 0.0, 0
@@ -161,15 +160,15 @@ class _Story:
 
     def follow(self, ticks: Ticks, codes: Ints) -> None:
         """codes: the taps of the next ticks."""
-        changed = np.flatnonzero(codes != np.vstack([self._before, codes[:-1]]))
-        rows = np.unique(changed // len(self.taps))
-        times = ticks.time(self._ticks + rows)
-        for time, row in zip(times.tolist(), codes[rows].tolist(), strict=True):
+        changed = np.flatnonzero(codes[1:] != codes[:-1]) // len(self.taps) + 1
+        rows = np.unique(np.append(0, changed))
+        held, times = codes[rows], ticks.time(self._ticks + rows)
+        for time, row in zip(times.tolist(), held.tolist(), strict=True):
             self._tell(time, row)
-        states = codes[:, : len(self._states)]
+        states = held[:, : len(self._states)]
         watching = (states == STATE_CODES[State.OK]) | (states == STATE_CODES[State.FAULT])
-        self._monitored += np.count_nonzero(watching, axis=0)
-        self._before, self._ticks = codes[-1:], self._ticks + len(codes)
+        self._monitored += np.diff(rows, append=len(codes)) @ watching
+        self._ticks += len(codes)
 
     def told(self, saturated: int) -> Replay:
         if saturated:

@@ -54,13 +54,18 @@ def align_pieces(pieces: Iterable[Log], columns: Sequence[str], rate_hz: float) 
                 f"{log.path}: {log.end - grid.origin:g} s at {rate_hz:g} Hz over {len(columns)}"
                 f" channels is more than {MAX_CELLS:,} samples. Lower rate_hz, or split the log."
             )
-        samples = np.full((int(last) + 1 - done, len(columns)), np.nan, np.float32)
+        samples = np.full((int(last) + 1 - done, len(columns)), np.nan, np.float32, order="F")
         samples[:1] = open_tick
         shared = grid.ticks(log.time).astype(np.int64) - done
-        for index, name in enumerate(columns):
-            own = name in log.clocks
-            ticks = grid.ticks(log.clocks[name]).astype(np.int64) - done if own else shared
-            _place(samples[:, index], ticks, log.channel(name))
+        is_regular = len(shared) == len(samples) and bool(np.all(np.diff(shared) == 1))
+        for column, name in zip(samples.T, columns, strict=True):
+            values = log.channel(name)
+            if name in log.clocks:
+                _place(column, grid.ticks(log.clocks[name]).astype(np.int64) - done, values)
+            elif is_regular:
+                np.copyto(column, values, where=~np.isnan(values))
+            else:
+                _place(column, shared, values)
         open_tick, done = samples[-1:].copy(), int(last)
         yield Ticks(grid.start, rate_hz, samples[:-1])
     assert grid is not None
