@@ -2,6 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 CORE := $(wildcard firmware_stubs/core/*.[ch]) onboard/build_core.py
+PEERS := $(patsubst benchmarks/%.txt,$(VENV)/%/.installed,$(wildcard benchmarks/peers/*.txt))
 
 .PHONY: demo test lint bench install clean
 
@@ -17,8 +18,8 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: install $(VENV)/peers/.installed
-	$(BIN)/python -m benchmarks --peers $(VENV)/peers/bin/python $(ONLY)
+bench: install $(PEERS)
+	$(BIN)/python -m benchmarks --peers $(VENV)/peers $(ONLY)
 
 install: $(VENV)/.built
 
@@ -31,10 +32,10 @@ $(VENV)/.built: $(VENV)/.installed $(CORE)
 	$(BIN)/pip install --quiet --no-deps --editable .
 	touch $@
 
-# The peers have their own environment, so that their pins never touch ours.
-$(VENV)/peers/.installed: benchmarks/peers.txt | $(VENV)/.installed
-	$(PYTHON) -m venv $(VENV)/peers
-	$(VENV)/peers/bin/pip install --quiet --requirement $<
+# The peers have their own environments, so that their pins never touch ours.
+$(VENV)/peers/%/.installed: benchmarks/peers/%.txt | $(VENV)/.installed
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --requirement $<
 	touch $@
 
 clean:

@@ -1,66 +1,55 @@
-"""Prints every figure of docs/figures.md, or those of the sections named."""
+"""Prints the figures of docs/figures.md as one table: all, or the sections or groups named."""
 
 import argparse
 import os
 import tempfile
+from importlib import import_module
 from pathlib import Path
 
-from benchmarks import (
-    adapt,
-    anfis,
-    closed_loop,
-    clusters,
-    damadics,
-    dashlink,
-    envelope,
-    eps,
-    faults,
-    firmware,
-    pipeline,
-    rig,
-    runtime,
-    scale,
-    turbofan,
-    valve,
-    wide,
-)
-from benchmarks.harness import Context
+from benchmarks.harness import Context, Race, duration
 
-SECTIONS = {
-    "damadics": damadics.measure,
-    "adapt": adapt.measure,
-    "dashlink": dashlink.measure,
-    "wide": wide.measure,
-    "closed_loop": closed_loop.measure,
-    "eps": eps.measure,
-    "valve": valve.measure,
-    "faults": faults.measure,
-    "clusters": clusters.measure,
-    "envelope": envelope.measure,
-    "turbofan": turbofan.measure,
-    "pipeline": pipeline.measure,
-    "scale": scale.measure,
-    "runtime": runtime.measure,
-    "firmware": firmware.measure,
-    "rig": rig.measure,
-    "anfis": anfis.measure,
+# Each section is a module here, with a function `measure`.
+GROUPS = {
+    "ratios": "anfis mlp inference ticks plants runtime",
+    "interfaces": "commands calls operations links scale",
+    "targets": "firmware rig",
+    "real": "damadics adapt dashlink faults",
+    "simulated": "wide closed_loop eps valve clusters envelope turbofan",
 }
+SECTIONS = " ".join(GROUPS.values()).split()
+_LINE = "{:12} {:64} {:>10}  {:44} {}"
+_GAPS_LISTED = 10
+
+
+def _cells(race: Race) -> list[str]:
+    ours, theirs = (
+        duration(figure) if race.unit == "s" else f"{figure:.1f} {race.unit}"
+        for figure in (race.ours, race.theirs)
+    )
+    verdict = "met" if race.ratio >= race.target else "MISSED"
+    ratio = f"{race.ratio:,.{0 if race.ratio >= 100 else 2}f}x; {race.target:.3g}x {verdict}"
+    return [race.what, ours, f"{race.peer}, {theirs}", ratio]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("sections", nargs="*", metavar="|".join(SECTIONS))
-    parser.add_argument("--peers", type=Path, help="a Python that has benchmarks/peers.txt")
+    parser.add_argument("names", nargs="*", metavar="|".join([*GROUPS, *SECTIONS]))
+    parser.add_argument("--peers", type=Path, help="has a venv for each benchmarks/peers/*.txt")
     arguments = parser.parse_args()
-    if unknown := set(arguments.sections) - set(SECTIONS):
+    sections = " ".join(GROUPS.get(name, name) for name in arguments.names).split() or SECTIONS
+    if unknown := set(sections) - set(SECTIONS):
         parser.error(f"no section {min(unknown)}")
-    data = os.environ.get("FAULTWING_DATA")
-    for name in arguments.sections or SECTIONS:
-        print(f"\n{name}")
+    data, races = os.environ.get("FAULTWING_DATA"), []
+    print(_LINE.format("section", "job", "ours", "peer or baseline", "ratio; target"))
+    for name in sections:
         with tempfile.TemporaryDirectory() as scratch:
             context = Context(Path(scratch), Path(data) if data else None, arguments.peers)
-            for what, figure in SECTIONS[name](context):
-                print(f"  {what:62} {figure}", flush=True)
+            for row in import_module(f"benchmarks.{name}").measure(context):
+                races += [row] if isinstance(row, Race) else []
+                cells = _cells(row) if isinstance(row, Race) else [*row, "", ""]
+                print(_LINE.format(name, *cells).rstrip(), flush=True)
+    for race in sorted(races, key=lambda race: race.ratio / race.target)[:_GAPS_LISTED]:
+        print(_LINE.format("worst first", *_cells(race)))
 
 
 main()

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.harness import Rows
+from benchmarks.harness import Figures
 from benchmarks.sensors import Sensors, memory_mib, onboard, pump_bundle, pump_rows
 from ground.arrays import Floats
 from ground.recorder import read_recording
@@ -145,7 +145,7 @@ def _tenths(memory: list[float]) -> list[float]:
     return [round(memory[k * len(memory) // 10 - 1], 2) for k in range(1, 11)]
 
 
-def endure(scratch: Path) -> Rows:
+def endure(scratch: Path) -> Figures:
     versions = [pump_bundle(scratch / f"{limit}.fwb", limit=limit) for limit in (30, 31)]
     yield "200 kills", str(kill_at_random(scratch, versions, 200))
     yield "100 million core ticks", str(soak_core(versions[0], 100_000_000))

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.harness import NO_DATA, Context, Rows, best_seconds, command
+from benchmarks.harness import NO_DATA, Context, Figures, best_seconds, command
 from ground.forecast.graph import Graph
 
 DASHLINK_TARGETS = "N1_1,N2_1,EGT_1,FF_1"
@@ -24,7 +24,7 @@ CITATION_INPUTS = f"{CITATION_TARGETS},OIP_1,N1_2,N2_2,ITT_2,FF_2,ALT,MACH,CAS,T
 _CALLS = 1000
 
 
-def measure(context: Context) -> Rows:
+def measure(context: Context) -> Figures:
     if context.data is None:
         yield NO_DATA
         return
@@ -46,7 +46,7 @@ def measure(context: Context) -> Rows:
     yield "one inference", f"{seconds * 1e6:.0f} us"
 
 
-def _leave_one_out(name: str, logs: Sequence[Path], arguments: Sequence[object]) -> Rows:
+def _leave_one_out(name: str, logs: Sequence[Path], arguments: Sequence[object]) -> Figures:
     folds = [
         json.loads(command("forecast", "train", *arguments, "--test", log, "--rivals", "--json"))
         for log in logs

@@ -1,12 +1,14 @@
 """What benchmarks share."""
 
+import json
+import os
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from ground.evaluate.replay import Replayer
 from ground.export.bundle import write_bundle
@@ -14,26 +16,74 @@ from ground.logs import Label, Log
 from ground.monitor.package import package
 from ground.monitor.spec import parse_spec
 from ground.monitor.train import train
-
-Rows: TypeAlias = Iterator[tuple[str, str]]  # what was measured, and the figure
+from ground.words import quantity
 
 NO_DATA = ("skipped", "set FAULTWING_DATA to the folder of real recordings")
+NO_PEERS = ("peers skipped", "`make bench` installs them")
+ONE_THREAD = dict.fromkeys(["OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"], "1")
+
+
+@dataclass(frozen=True)
+class Race:
+    """Ours beside a peer or a baseline. Less is better.
+
+    target: how many times ours the other should take. Below one, ours may be the larger.
+    """
+
+    what: str
+    ours: float
+    peer: str
+    theirs: float
+    target: float = 2
+    unit: Literal["s", "MiB"] = "s"
+
+    @property
+    def ratio(self) -> float:
+        return self.theirs / self.ours
+
+
+Figures: TypeAlias = Iterator[tuple[str, str]]  # what was measured, and the figure
+Rows: TypeAlias = Iterator[Race | tuple[str, str]]
 
 
 @dataclass(frozen=True)
 class Context:
+    """peers: a folder with a venv for each file in benchmarks/peers."""
+
     scratch: Path
     data: Path | None
     peers: Path | None
 
+    def ask_peer(self, venv: str, module: str, *arguments: object) -> Any:
+        """Run a module of benchmarks/peers on one thread, and read the JSON that it prints."""
+        assert self.peers is not None
+        words = [self.peers / venv / "bin/python", "-m", f"benchmarks.peers.{module}", *arguments]
+        return json.loads(subprocess.check_output([*map(str, words)], env=os.environ | ONE_THREAD))
+
+
+def seconds(job: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    job()
+    return time.perf_counter() - start
+
 
 def best_seconds(job: Callable[[], object], repeats: int = 5) -> float:
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        job()
-        times.append(time.perf_counter() - start)
-    return min(times)
+    return min(seconds(job) for _ in range(repeats))
+
+
+def side_by_side(*jobs: Callable[[], object], rounds: int = 7) -> list[float]:
+    """Each job's best time. They take turns, so a busy spell of the machine hits them alike."""
+    times = [[seconds(job) for job in jobs] for _ in range(rounds)]
+    return [min(column) for column in zip(*times, strict=True)]
+
+
+def duration(time_s: float) -> str:
+    scale, unit = next(
+        pair
+        for pair in [(1, "s"), (1e3, "ms"), (1e6, "us"), (1e9, "ns")]
+        if time_s * pair[0] >= 1 or pair[1] == "ns"
+    )
+    return quantity(time_s * scale, unit, 3)
 
 
 def trained(spec: str, logs: Iterable[Log], labels: Sequence[Label], scratch: Path) -> Replayer:

@@ -1,0 +1,1 @@
+"""Scripts that run in the peers' own environments, and print JSON. They import none of ours."""
