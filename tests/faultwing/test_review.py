@@ -1,6 +1,7 @@
 """From logs to evidence: inspect, compare, campaigns and fleets."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
