@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ground.evaluate.replay import Replayer
+from ground.extras import FIRMWARE
 from ground.words import quantity
-from hil.emulation.extra import require_extra
 from hil.result import AlarmBound, Analysis, Basis, MessageBound
 from hil.scenario import Scenario, WireSpec
 from hil.sources import bus_ids
@@ -48,7 +48,7 @@ def stated_tick_time(scenario: Scenario, bundle: Bundle) -> TickTime | None:
 
 
 def _instruction_bound(bundle: Bundle) -> int:
-    require_extra("target.clock_mhz without target.instructions")
+    FIRMWARE.require("target.clock_mhz without target.instructions")
     from hil.emulation.measure import instruction_bound
 
     return instruction_bound(bundle)

@@ -28,20 +28,23 @@ def firmware(
     as_json: console.JsonFlag = False,
 ) -> None:
     """Write a bundle as a C project, and measure its flash, RAM, stack and work."""
+    from ground.extras import FIRMWARE
     from ground.firmware.boards import BOARDS, CORTEX_M4, EMULATED
     from ground.firmware.limits import Limits
     from ground.firmware.project import write_project
-    from hil.emulation.extra import has_extra, missing_extra, require_extra
     from onboard import read_bundle
 
     opened, chosen = read_bundle(bundle), BOARDS[board]
     limits = Limits.of(opened)
     project = write_project(opened, output, chosen, all_operations, free_running)
     console.say(f"Wrote {output}. Run `make` there to build {Path('build', chosen.image)}.")
-    if not (has_extra() or as_json or limits != Limits()):
-        console.say(missing_extra("Measuring it"))
+    if as_json:
+        FIRMWARE.require("Measuring it")
+    elif limits != Limits():
+        FIRMWARE.require("Checking the spec's [firmware] limits")
+    elif not FIRMWARE.is_installed():
+        console.say(FIRMWARE.missing("Measuring it"))
         return
-    require_extra("Measuring it" if as_json else "Checking the spec's [firmware] limits")
 
     from ground.firmware.build import cross_build
     from hil.emulation.measure import measure

@@ -1,17 +1,15 @@
-"""The `deep` extra."""
+"""The `deep` extra, as training a forecast needs it."""
 
 from importlib.util import find_spec
 
+from ground.extras import DEEP
 from onboard.errors import InputError
 
-MISSING = (
-    "Training a forecast needs the deep extra."
-    " In faultwing's source folder, run: pip install '.[deep]'"
-)
+MISSING = DEEP.missing("Training a forecast")
 
 
 def has_extra() -> bool:
-    return all(map(find_spec, ("torch", "onnxscript")))
+    return all(map(find_spec, DEEP.modules))
 
 
 def require_extra() -> None:

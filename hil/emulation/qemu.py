@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from ground.extras import FIRMWARE
 from ground.firmware.boards import CORTEX_M4
 from ground.firmware.project import write_project
-from hil.emulation.extra import require_extra
 from hil.emulation.process import running
 from hil.ptys import Pty
 from hil.targets import Connection
@@ -28,7 +28,7 @@ def cortex_m4(bundle: Path) -> Iterator[Connection]:
             f"--target cortex-m4: {QEMU} isn't on the PATH. Install it with"
             " `apt install qemu-system-arm` or `brew install qemu`."
         )
-    require_extra("--target cortex-m4")
+    FIRMWARE.require("--target cortex-m4")
     from ground.firmware.build import cross_build
 
     with tempfile.TemporaryDirectory() as folder:

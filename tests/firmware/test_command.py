@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import pytest
 
+from ground import extras
 from ground.firmware.boards import POSIX
 from ground.firmware.limits import Limits
 from ground.firmware.project import write_project
-from hil.emulation import extra
 from hil.emulation.measure import Figures
 from onboard import read_bundle
 from onboard.bundle import Check
@@ -70,7 +70,7 @@ def test_each_limit_is_inclusive_and_work_is_judged_by_its_bound():
 
 
 def test_without_the_extra_the_project_is_still_written(bundle, limited, tmp_path, monkeypatch):
-    monkeypatch.setattr(extra, "find_spec", lambda _: None)
+    monkeypatch.setattr(extras, "find_spec", lambda _: None)
     for model, options, status in [(bundle, [], 0), (bundle, ["--json"], 2), (limited, [], 2)]:
         outcome = faultwing("firmware", model, "-o", tmp_path, *options)
         assert (outcome.status, outcome.out) == (status, "")
