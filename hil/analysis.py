@@ -8,9 +8,9 @@ from typing import NamedTuple
 from ground.evaluate.replay import Replayer
 from ground.extras import FIRMWARE
 from ground.words import quantity
+from hil.captures import bus_ids
 from hil.result import AlarmBound, Analysis, Basis, MessageBound
 from hil.scenario import Scenario, WireSpec
-from hil.sources import bus_ids
 from hil.wire import Stream, bus_load
 from hil.wire.frames import NS, id_text, rank
 from hil.wire.response import response_time

@@ -13,7 +13,7 @@ from pydantic import Field
 
 from ground.faults import Fault
 from ground.monitor.schema import Seconds
-from hil.sources import Burst
+from hil.bursts import Burst
 from hil.wire import Message, Stream
 from hil.wire.frames import NS
 from onboard._core import lib

@@ -14,14 +14,15 @@ from ground.export.table import run_whole
 from ground.faults import Fault, SensorFault
 from ground.logs import Log, Ticks
 from ground.words import counted
-from hil import sources
+from hil.bursts import Burst, check_size
+from hil.captures import Capture, as_input, capture_bursts, capture_streams
 from hil.drive import Answer
 from hil.link_faults import Babble, Injection, LinkFault
 from hil.requirements import AlarmTime, Detection
 from hil.result import Injected
 from hil.scenario import Recorded, Scenario
 from hil.script import Step, write_script
-from hil.sources import Burst, Capture, Recording
+from hil.sources import Recording, log_bursts, log_streams
 from hil.wire import Stream
 from onboard._core import lib
 from onboard.errors import InputError, closest
@@ -81,7 +82,7 @@ class Plan:
     def _from_log(self, log: Log) -> Iterator[Burst]:
         engine, ticks = self._replayer.engine, self._ticks(log, self._sensor_faults)
         samples = int(np.count_nonzero(~np.isnan(ticks.samples)))
-        sources.check_size(log.path, samples + len(ticks), len(ticks))
+        check_size(log.path, samples + len(ticks), len(ticks))
         for name, fault in self._sensor_faults.items():
             channel = self._replayer.bundle.channels.index(fault.channel)
             otherwise = self._ticks(log, set(self._sensor_faults) - {name})
@@ -89,8 +90,8 @@ class Plan:
             self._effects[name] = _Effect(len(self._watched), *counts)
             self._watched.append(channel)
         self.path, self.end_s = log.path, len(ticks) / ticks.rate_hz
-        self.streams = sources.log_streams(self._replayer, ticks)
-        return sources.log_bursts(engine, ticks, len(self._replayer.bundle.sensors))
+        self.streams = log_streams(self._replayer, ticks)
+        return log_bursts(engine, ticks, len(self._replayer.bundle.sensors))
 
     def _ticks(self, log: Log, names: Iterable[str]) -> Ticks:
         """With these sensor faults, each of which has its own randomness."""
@@ -112,11 +113,11 @@ class Plan:
                 " Give a log or a plant to inject sensor faults into."
             )
         engine, rate_hz = self._replayer.engine, self._replayer.bundle.rate_hz
-        capture = sources.as_input(capture, engine, self._scenario.duration_s or math.inf)
+        capture = as_input(capture, engine, self._scenario.duration_s or math.inf)
         self.path, self.end_s = capture.path, capture.frames[-1][0]
-        sources.check_size(capture.path, len(capture.frames), self.end_s * rate_hz)
-        self.streams = sources.capture_streams(engine, capture)
-        return sources.capture_bursts(engine, capture, rate_hz)
+        check_size(capture.path, len(capture.frames), self.end_s * rate_hz)
+        self.streams = capture_streams(engine, capture)
+        return capture_bursts(engine, capture, rate_hz)
 
     def _over_the_link(self, bursts: Iterator[Burst]) -> Iterator[Burst]:
         engine = self._replayer.engine
@@ -125,7 +126,7 @@ class Plan:
         for name, fault in self._link_faults.items():
             if isinstance(fault, Babble):
                 seconds = min(fault.end_s, self.end_s) - fault.start_s
-                sources.check_size(self._scenario.path, seconds * fault.rate_hz)
+                check_size(self._scenario.path, seconds * fault.rate_hz)
             run = Injection(Random(f"{self._scenario.seed} {name}"), protected, self.end_s)
             self._injections[name] = run
             bursts = fault.apply(bursts, run)

@@ -12,6 +12,8 @@ import numpy as np
 from ground.evaluate.replay import Replayer
 from hil import judge
 from hil.analysis import TickTime, analyse, stated_tick_time
+from hil.bursts import check_size
+from hil.captures import Capture
 from hil.clock import Clock, HostClock, VirtualClock, favour_target, real_time
 from hil.drive import Driver, Progress, Record, TargetLostError
 from hil.emulation.qemu import cortex_m4
@@ -23,7 +25,7 @@ from hil.result import Analysis, Basis, Result, Series, Timing, Verdict, count_o
 from hil.scenario import Scenario
 from hil.session import Session
 from hil.simulated import TARGET, SimulatedPort
-from hil.sources import Capture, Source, check_size, open_source
+from hil.sources import Source, open_source
 from hil.targets import Connection, Link, external_device, onboard_process
 from hil.wire import CanBus, Uart, Wire
 from hil.wire.frames import NS, id_text

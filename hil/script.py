@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from ground.forecast.supply import reference_hosts
+from hil.bursts import Burst
 from hil.link_faults import Garbled
 from hil.session import Reply, ReplyReader
-from hil.sources import Burst
 from onboard import Bundle
 from onboard._core import ffi, lib
 from onboard.engine import Engine

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
-from hil.emulation.process import running
+from hil.process import running
 from hil.ptys import Pty, SlcanAdapter
-from onboard.ports import CanPort, Port, SerialLine, SerialPort
+from onboard.can_port import CanPort
+from onboard.ports import Port, SerialLine, SerialPort
 
 Link: TypeAlias = Literal["serial", "can"]
 

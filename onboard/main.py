@@ -11,12 +11,13 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
-from onboard import host, update
+from onboard import scheduling, update
+from onboard.can_port import CanPort
 from onboard.errors import BAD_INPUT_STATUS, InputError, one_line
 from onboard.files import replacing
 from onboard.loop import FreeRunningLoop
 from onboard.monitor import Monitor
-from onboard.ports import DEFAULT_BAUD, CanPort, Port, SerialLine, SerialPort
+from onboard.ports import DEFAULT_BAUD, Port, SerialLine, SerialPort
 from onboard.runtime import Runtime, Settings
 
 THREAD_DIED_STATUS = 1
@@ -81,14 +82,14 @@ def _watch_threads() -> list[threading.ExceptHookArgs]:
 
 def _schedule(arguments: argparse.Namespace, below: int = 0) -> None:
     if arguments.cpu is not None:
-        host.pin_to_cpu(arguments.cpu)
+        scheduling.pin_to_cpu(arguments.cpu)
     if arguments.priority is not None:
-        host.set_priority(arguments.priority - below)
+        scheduling.set_priority(arguments.priority - below)
 
 
 def _steady(arguments: argparse.Namespace) -> None:
     if arguments.lock_memory:
-        host.lock_memory()
+        scheduling.lock_memory()
     sys.setswitchinterval(_SWITCH_S)
     # Ticks free all that they allocate, so they never trigger the collector. Should a reconnection
     # or an update do so, it has only their few objects to look at.

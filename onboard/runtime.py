@@ -10,13 +10,13 @@ from onboard.console import STANDARD_ERROR, STANDARD_OUTPUT, Console
 from onboard.diagnosis import Diagnosis
 from onboard.errors import InputError, one_line
 from onboard.heartbeat import Heartbeat
-from onboard.host import Supervisor
 from onboard.lasting import LastingPort
 from onboard.loop import FreeRunningLoop, SynchronousLoop
 from onboard.monitor import STATE_CODES, Event, Monitor, State
 from onboard.outbox import Outbox
 from onboard.ports import Port
 from onboard.recorder import Plan, Recorder
+from onboard.systemd import Supervisor
 from onboard.update import check_fits, read_or_previous
 
 _CHORES_S = 0.02

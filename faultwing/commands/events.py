@@ -99,7 +99,7 @@ def _replay(recording: "Recording", path: Path) -> tuple[dict[str, str], bool]:
 
 
 def _write_tables(recording: "Recording", freeze_frames: Path | None, logs: Path | None) -> None:
-    from ground.recorder.inputs import write_freeze_frames, write_logs
+    from ground.recorder.tables import write_freeze_frames, write_logs
     from ground.words import counted
 
     if freeze_frames:

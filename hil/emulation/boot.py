@@ -1,7 +1,7 @@
 """A whole image from reset, with a model of its board's UART, and a watch on its stack."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +11,7 @@ import unicorn as uc
 from ground.firmware.build import Image
 from hil.emulation.machine import Processor
 from hil.emulation.work import Tick
+from hil.session import Sealer
 from onboard._core import ffi, lib
 from onboard.engine import Engine
 
@@ -116,21 +117,11 @@ def _watch_stack(processor: Processor, addresses: Iterable[int]) -> set[int]:
 
 def sensor_bytes(engine: Engine, ticks: Iterable[Tick]) -> bytes:
     """A hello, then each tick's samples and its sync, as they travel on a serial line."""
-    frame, line = ffi.new("fw_frame_t *"), ffi.new("uint8_t[]", lib.FW_SERIAL_BYTES)
-    counters: dict[int, int] = {}
-    stream = bytearray()
-    for number, word in _frames(ticks):
-        counters[number] = (counters.get(number, -1) + 1) % 256
-        data_id = engine.table.channels[number].data_id if number < lib.FW_ID_SYNC else number
-        payload = ffi.new("fw_payload_t *", (word, counters[number]))
-        lib.fw_frame_seal(frame, engine.table.header.base_id + number, data_id, payload)
-        lib.fw_serial_encode(frame, line)
-        stream += ffi.buffer(line)[:]
-    return bytes(stream)
-
-
-def _frames(ticks: Iterable[Tick]) -> Iterator[tuple[int, int]]:
-    yield lib.FW_ID_HELLO, 0
+    words: list[tuple[int, int]] = [(lib.FW_ID_HELLO, 0)]
     for tick, samples in ticks:
-        yield from samples
-        yield lib.FW_ID_SYNC, tick
+        words += [*samples, (lib.FW_ID_SYNC, tick)]
+    sealer, line, stream = Sealer(engine), ffi.new("uint8_t[]", lib.FW_SERIAL_BYTES), bytearray()
+    for number, word in words:
+        lib.fw_serial_encode(sealer.frame(number, word), line)
+        stream += ffi.buffer(line)
+    return bytes(stream)

@@ -9,7 +9,7 @@ from pathlib import Path
 from ground.extras import FIRMWARE
 from ground.firmware.boards import CORTEX_M4
 from ground.firmware.project import write_project
-from hil.emulation.process import running
+from hil.process import running
 from hil.ptys import Pty
 from hil.targets import Connection
 from onboard import read_bundle

@@ -19,8 +19,9 @@ from hil.session import Sealer
 from hil.targets import Connection
 from onboard import Monitor
 from onboard._core import lib
+from onboard.can_port import CanPort
 from onboard.loop import SynchronousLoop
-from onboard.ports import CanPort, SerialLine, SerialPort, fill_frame, frame_data, new_frame
+from onboard.ports import SerialLine, SerialPort, fill_frame, frame_data, new_frame
 
 VCAN = os.environ.get("FAULTWING_VCAN")
 needs_vcan = pytest.mark.skipif(not VCAN, reason="set FAULTWING_VCAN to a vcan interface")
