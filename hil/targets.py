@@ -15,6 +15,8 @@ from onboard.ports import Port, SerialLine, SerialPort
 
 Link: TypeAlias = Literal["serial", "can"]
 
+_WRITE_TIMEOUT_S = 5  # a USB device that has hung takes no more bytes
+
 
 @dataclass(frozen=True)
 class Connection:
@@ -58,7 +60,7 @@ def external_device(
 ) -> Iterator[Connection]:
     """A target that the user has started, on a pyserial URL or a python-can INTERFACE:CHANNEL."""
     if link == "serial":
-        with closing(SerialPort(SerialLine(address, baud))) as line:
+        with closing(SerialPort(SerialLine(address, baud, _WRITE_TIMEOUT_S))) as line:
             yield Connection(line)
     else:
         with closing(CanPort(address, can_options)) as bus:

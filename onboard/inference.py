@@ -31,7 +31,10 @@ class Inference:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = 1, _QUIET
         try:
-            self._session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
+            # Its fallback would try the same provider again, and say so on standard output.
+            self._session = onnxruntime.InferenceSession(
+                content, options, ["CPUExecutionProvider"], enable_fallback=False
+            )
             self._describe()
         except Exception as error:  # onnxruntime's errors share no narrower base
             raise InputError(

@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 
 from onboard import scheduling, update
-from onboard.can_port import CanPort
+from onboard.can_port import CanPort, parse_can_options
 from onboard.errors import BAD_INPUT_STATUS, InputError, one_line
 from onboard.files import replacing
 from onboard.loop import FreeRunningLoop
@@ -20,7 +20,7 @@ from onboard.monitor import Monitor
 from onboard.ports import DEFAULT_BAUD, Port, SerialLine, SerialPort
 from onboard.runtime import Runtime, Settings
 
-THREAD_DIED_STATUS = 1
+THREAD_DIED_STATUS, INTERRUPTED_STATUS = 1, 130
 _LIBRARIES = {"can": "python-can", "serial": "pyserial"}
 # The longest that a thread may keep the interpreter from one that has a tick to run.
 _SWITCH_S = 0.0002
@@ -31,6 +31,8 @@ def main(argv: list[str] | None = None) -> int:
     arguments = parser.parse_args(argv)
     if arguments.record_inputs and not arguments.record:
         parser.error("--record-inputs needs --record DIR")
+    if arguments.can_option and arguments.can is None:
+        parser.error("--can-option needs --can INTERFACE:CHANNEL")
     try:
         if arguments.install or arguments.rollback:
             return _update(arguments)
@@ -40,6 +42,8 @@ def main(argv: list[str] | None = None) -> int:
     except ModuleNotFoundError as error:
         library = _LIBRARIES.get(error.name or "", error.name)
         print(f"This link needs another library: pip install {library}", file=sys.stderr)
+    except KeyboardInterrupt:
+        return INTERRUPTED_STATUS
     return BAD_INPUT_STATUS
 
 
@@ -109,8 +113,9 @@ def _measure(arguments: argparse.Namespace) -> int:
     from onboard.measure import measure
 
     monitor = Monitor(arguments.bundle)
-    if arguments.measure.exists() and arguments.measure.samefile(arguments.bundle):
-        raise InputError(f"{arguments.measure}: this is the bundle. Write to another file.")
+    # Any other name may be that of a bundle or a log, which would be lost.
+    if arguments.measure.suffix != ".json":
+        raise InputError(f"--measure {arguments.measure}: give a name that ends in .json.")
     _schedule(arguments)
     _steady(arguments)
     with replacing(arguments.measure) as file:
@@ -139,11 +144,15 @@ def _parser() -> argparse.ArgumentParser:
     add("--measure", metavar="FILE.json", type=Path, help="time ticks and wake-ups on this board")
 
     add = parser.add_argument_group("link").add_argument
-    add("--baud", type=int, default=DEFAULT_BAUD, help="default: %(default)s")
+    add(
+        "--baud",
+        type=_within(int, 50, 100_000_000),
+        default=DEFAULT_BAUD,
+        help="default: %(default)s",
+    )
     add(
         "--can-option",
         metavar="KEY=VALUE",
-        type=_option,
         action="append",
         default=[],
         help="passed to python-can, such as bitrate=500000",
@@ -174,14 +183,7 @@ def _within(kind: Callable[[str], float], low: float, high: float) -> Callable[[
     return number
 
 
-def _option(text: str) -> tuple[str, str]:
-    key, value = text.split("=", 1)
-    return key, value
-
-
 def _open_port(arguments: argparse.Namespace) -> Port:
     if arguments.serial is not None:
         return SerialPort(SerialLine(arguments.serial, arguments.baud))
-    from can.util import cast_from_string
-
-    return CanPort(arguments.can, {k: cast_from_string(v) for k, v in arguments.can_option})
+    return CanPort(arguments.can, parse_can_options(arguments.can_option))

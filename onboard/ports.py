@@ -1,5 +1,6 @@
 """What a port is, and one on a serial line. pyserial is imported only when one is opened."""
 
+import errno
 from collections.abc import Iterator
 from typing import Any, Protocol, TypeAlias
 
@@ -10,6 +11,7 @@ Frame: TypeAlias = Any  # a pointer to the core's fw_frame_t
 
 DEFAULT_BAUD = 115_200
 POLL_S = 0.05
+_READ_BYTES = 4096
 
 
 def new_frame() -> Frame:
@@ -55,21 +57,40 @@ class Line(Protocol):
 
 
 class SerialLine:
-    def __init__(self, url: str, baud: int = DEFAULT_BAUD) -> None:
+    """A device, which no other faultwing may have open, or a pyserial URL.
+
+    write_timeout_s: a write that takes longer raises OSError. By default it waits for ever.
+    """
+
+    def __init__(
+        self, url: str, baud: int = DEFAULT_BAUD, write_timeout_s: float | None = None
+    ) -> None:
         import serial
 
+        if url.lower().startswith("rfc2217://"):
+            write_timeout_s = None  # it takes none, and its socket has one of its own
         try:
-            self._serial = serial.serial_for_url(url, baudrate=baud, timeout=POLL_S)
-        except (OSError, ValueError) as error:
+            self._serial: Any = serial.serial_for_url(
+                url, baudrate=baud, timeout=POLL_S, write_timeout=write_timeout_s, exclusive=True
+            )
+        except Exception as error:  # among them termios.error, and KeyError for a URL's options
+            if getattr(error, "errno", None) == errno.EWOULDBLOCK:
+                raise InputError(f"{url}: another program has it open. Stop that one.") from None
             raise InputError(
                 f"{url}: can't open it ({error}). Give a serial device or a pyserial URL."
             ) from None
 
     def read(self, wait_s: float = POLL_S) -> bytes:
-        if wait_s != self._serial.timeout:  # setting it reconfigures the device
-            self._serial.timeout = wait_s
-        first = self._serial.read(1)
-        return first + self._serial.read(self._serial.in_waiting)
+        first = self._read(1, wait_s)
+        waiting = self._serial.in_waiting
+        if waiting == 1:  # which is what socket:// says of any number
+            return first + self._read(_READ_BYTES, 0)
+        return first + self._read(waiting, POLL_S)
+
+    def _read(self, most: int, wait_s: float) -> bytes:
+        # The public setter configures the device again, which takes 100 ms over RFC 2217.
+        self._serial._timeout = wait_s
+        return self._serial.read(most)
 
     def write(self, data: bytes) -> None:
         self._serial.write(data)
@@ -104,8 +125,9 @@ class SerialPort:
         self._outgoing += ffi.buffer(self._encoded)
 
     def flush(self) -> None:
-        self._line.write(bytes(self._outgoing))
-        self._outgoing.clear()
+        """If the line refuses them the frames are dropped, and never sent late."""
+        outgoing, self._outgoing = self._outgoing, bytearray()
+        self._line.write(bytes(outgoing))
 
     def close(self) -> None:
         self._line.close()

@@ -14,7 +14,7 @@ from onboard.files import locked, replacing, sync_folder
 
 
 def previous_path(path: Path) -> Path:
-    return path.with_name(f"{path.name}.previous")
+    return path.parent / f"{path.name}.previous"
 
 
 def read_or_previous(path: Path) -> tuple[Bundle, InputError | OSError | None]:

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from faultwing import console
+from onboard.can_port import parse_can_options
 from onboard.errors import InputError
 from onboard.ports import DEFAULT_BAUD
 
@@ -53,7 +54,7 @@ def hil(
 
     _check_outputs([report, junit, capture], [bundle, log, scenario])
     deadline_s = None if deadline_ms is None else deadline_ms / 1000
-    options = _can_options(can_option or [])
+    options = parse_can_options(can_option or [])
     rig = Rig(bundle, link, target, port, _speed(speed), deadline_s, baud, scenario, options)
     source = open_source(log, rig.replayer, rig.scenario.seed)
     for note in source.log.notes if isinstance(source, Recording) else ():
@@ -90,18 +91,6 @@ def _speed(text: str) -> float | None:
         return None if text == "max" else float(text)
     except ValueError:
         raise InputError(f'--speed: "{text}" is not a speed. Give a number, or max.') from None
-
-
-def _can_options(pairs: list[str]) -> dict[str, object]:
-    options: dict[str, object] = {}
-    for pair in pairs:
-        from can.util import cast_from_string
-
-        key, equals, value = pair.partition("=")
-        if not equals:
-            raise InputError(f'--can-option: "{pair}" has no value. Give KEY=VALUE.')
-        options[key] = cast_from_string(value)
-    return options
 
 
 def _print(result: "Result", in_full: bool) -> None:

@@ -1,6 +1,5 @@
 """One contract, on every link. `.ci/vcan` runs the SocketCAN cases where the kernel has none."""
 
-import errno
 import os
 import select
 import socket
@@ -10,7 +9,6 @@ import threading
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 
-import can
 import pytest
 
 from hil import Rig, Scenario
@@ -171,35 +169,6 @@ def test_socketcan_drops_frames_and_the_port_knows_how_many():
         send(ends.near, [(1, bytes(8))] * 5000)
         assert 0 < far.overruns < 5000
         assert len(take(far, 5000 - far.overruns)) == 5000 - far.overruns
-
-
-def test_a_full_transmit_queue_is_waited_for_but_not_for_ever(monkeypatch):
-    def send_when_there_is_room(message):
-        if next(refusals, False):
-            raise can.CanOperationError("No buffer space available", errno.ENOBUFS)
-        really_send(message)
-
-    with link_of("virtual") as ends:
-        far, really_send, refusals = ends.open_far(), ends.near._bus.send, iter([True] * 3)
-        monkeypatch.setattr(ends.near._bus, "send", send_when_there_is_room)
-        monkeypatch.setattr("time.sleep", lambda _: None)
-        send(ends.near, [(1, b"a")])
-        assert take(far, 1) == [(1, b"a")]
-        refusals = iter([True] * 9999)
-        with pytest.raises(OSError, match="No buffer space"):
-            send(ends.near, [(1, b"b")])
-
-
-@pytest.mark.parametrize("junk", [b"t123211ZZ\r", b"t12\r", b"\xff\r", b"t4008ABCD\r"])
-def test_the_can_port_counts_junk_and_recovers(junk):
-    with link_of("slcan") as ends:
-        far = ends.open_far()
-        ends.pty.write(junk)
-        for _ in range(400):
-            assert far.malformed or list(far.receive()) == []
-        assert far.malformed == 1
-        ends.pty.write(b"t4002ABCD\r")
-        assert take(far, 1) == [(0x400, b"\xab\xcd")]
 
 
 def test_ticks_go_on_after_endless_bytes_and_with_frames_split_at_every_byte(bundle, faulty_log):

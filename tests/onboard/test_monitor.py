@@ -73,12 +73,23 @@ def test_damage_anywhere_in_the_file_is_refused_or_harmless(bundle, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "link", [["--serial", "/no/such/tty"], ["--can", "nonesuch:0"], ["--can", "x"]]
+    "link",
+    [
+        ["--serial", "/no/such/tty"],
+        ["--serial", "loop://?no=such"],
+        ["--can", "nonesuch:0"],
+        ["--can", "x"],
+    ],
 )
 def test_a_link_that_cannot_open_gives_one_line(bundle, capsys, link):
     assert main([str(bundle), *link]) == 2
     (line,) = capsys.readouterr().err.splitlines()
     assert line.startswith(link[1])
+
+
+def test_a_folder_in_place_of_the_bundle_gives_one_line(capsys):
+    assert main([".", "--serial", "loop://"]) == 2
+    assert capsys.readouterr().err.startswith(".: Is a directory.")
 
 
 def test_the_serial_runtime_imports_nothing_heavy(bundle):

@@ -182,7 +182,16 @@ def test_measure_writes_the_boards_times(pump, tmp_path):
     for times in (board["tick_us"], board["wake_us"]):
         assert times["count"] == board["ticks"]
         assert 0 < times["p50"] <= times["p99"] <= times["max"]
-    assert main([str(pump), "--measure", str(pump)]) == 2
+
+
+def test_measure_writes_over_no_log_and_leaves_nothing_when_interrupted(
+    pump, tmp_path, monkeypatch
+):
+    (tmp_path / "flight.csv").write_text("mine")
+    assert main([str(pump), "--measure", str(tmp_path / "flight.csv")]) == 2
+    monkeypatch.setattr("time.sleep", lambda _: signal.default_int_handler(signal.SIGINT, None))
+    assert main([str(pump), "--measure", str(tmp_path / "b.json")]) == 130
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
 
 
 def test_short_soaks_cross_the_wrap_in_flat_memory(pump, tmp_path):
