@@ -47,8 +47,8 @@ class VirtualClock:
 
 
 def _raise_priority(thread: int, priority: int) -> bool:
-    """SCHED_FIFO, if the system has it and allows it. Children don't inherit it."""
-    with suppress(AttributeError, OSError):
+    """SCHED_FIFO, if the system allows it. Children don't inherit it."""
+    with suppress(OSError):
         policy = os.SCHED_FIFO | os.SCHED_RESET_ON_FORK
         os.sched_setscheduler(thread, policy, os.sched_param(priority))
         return True
@@ -68,8 +68,7 @@ def real_time() -> Iterator[bool]:
         if gc.isenabled():
             gc.disable()
             stack.callback(gc.enable)
-        with suppress(AttributeError):
-            usual = 0, os.sched_getscheduler(0) | os.SCHED_RESET_ON_FORK, os.sched_getparam(0)
+        usual = 0, os.sched_getscheduler(0) | os.SCHED_RESET_ON_FORK, os.sched_getparam(0)
         if raised := _raise_priority(0, _RIG_PRIORITY):
             stack.callback(os.sched_setscheduler, *usual)
         yield raised

@@ -1,8 +1,8 @@
 """Plays a script to a target, and notes what came back and when. It judges nothing."""
 
 from collections import deque
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple, TypeAlias
@@ -17,6 +17,7 @@ from onboard.ports import POLL_S, frame_data
 Progress: TypeAlias = Callable[[int, int], None]  # steps done, steps in all
 
 REPLY_TIMEOUT_S = 5
+SILENCE_REMEDY = "check its power, cable and bit rate"
 _LEAD_S = 0.01
 _PROGRESS_S = 0.5
 # A wait that ends this much later than was asked means that the rig was held up.
@@ -67,6 +68,14 @@ class TargetLostError(Exception):
     """The run can't go on. The message says why."""
 
 
+@contextmanager
+def link_watched() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise TargetLostError(f"the link was lost ({error})") from None
+
+
 class Driver:
     """Sensors don't wait for a monitor, so at a finite speed neither does the rig.
 
@@ -98,7 +107,8 @@ class Driver:
                 with ExitStack() as stack:
                     self._session = self._connect(stack)
                     stack.callback(self._take_readings)
-                    self._feed(steps, range(first, stop), progress)
+                    with link_watched():
+                        self._feed(steps, range(first, stop), progress)
         except TargetLostError as error:
             self._record.stopped = str(error)
         self._record.unanswered += [awaited.expected.tick for awaited in self._awaited]
@@ -114,22 +124,19 @@ class Driver:
     def _feed(self, steps: Sequence[Step], indices: range, progress: Progress) -> None:
         now, speed = self._clock.now, self._speed
         due = report_at = start = now() + (_LEAD_S if speed else 0)
-        try:
-            for index in indices:
-                step = steps[index]
-                # Times count from the start, so that lateness never builds up.
-                meant = start + (step.at_s - steps[indices.start].at_s) / speed if speed else now()
-                due = max(due, meant + step.held_s)
-                self._listen_until(due)
-                self._send(step, due, due - meant if speed else step.held_s)
-                if not speed:
-                    self._await_all()
-                if due >= report_at:
-                    progress(index, len(steps))
-                    report_at = due + _PROGRESS_S
-            self._await_all()
-        except OSError as error:
-            raise TargetLostError(f"the link was lost ({error})") from None
+        for index in indices:
+            step = steps[index]
+            # Times count from the start, so that lateness never builds up.
+            meant = start + (step.at_s - steps[indices.start].at_s) / speed if speed else now()
+            due = max(due, meant + step.held_s)
+            self._listen_until(due)
+            self._send(step, due, due - meant if speed else step.held_s)
+            if not speed:
+                self._await_all()
+            if due >= report_at:
+                progress(index, len(steps))
+                report_at = due + _PROGRESS_S
+        self._await_all()
 
     def _send(self, step: Step, due: float, held_s: float) -> None:
         port, frames, record = self._session.connection.port, step.frames, self._record
@@ -179,7 +186,7 @@ class Driver:
             if silent_s >= POLL_S and (ended := session.connection.ended()):
                 raise TargetLostError(ended)
             if silent_s > self._patience_s:
-                raise TargetLostError("check its power, cable and bit rate")
+                raise TargetLostError(SILENCE_REMEDY)
         return heard
 
     def _match(self, reply: Reply, now: float) -> None:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, ExitStack, nullcontext
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
@@ -15,7 +16,7 @@ from hil.analysis import TickTime, analyse, stated_tick_time
 from hil.bursts import check_size
 from hil.captures import Capture
 from hil.clock import Clock, HostClock, VirtualClock, favour_target, real_time
-from hil.drive import Driver, Progress, Record, TargetLostError
+from hil.drive import SILENCE_REMEDY, Driver, Progress, Record, TargetLostError, link_watched
 from hil.emulation.qemu import cortex_m4
 from hil.link_faults import Restart
 from hil.outputs import write_capture
@@ -69,7 +70,7 @@ class Rig:
         if not isinstance(scenario, Scenario):
             scenario = Scenario() if scenario is None else Scenario.read(scenario)
         self.scenario, self.replayer = scenario, Replayer(bundle)
-        self.baud = scenario.wire.baud or DEFAULT_BAUD if baud is None else baud
+        self.baud = (scenario.wire.baud or DEFAULT_BAUD) if baud is None else baud
         self._check_options(deadline_s)
         self._check_scenario()
         self.period_s = 1 / (self.replayer.bundle.rate_hz * (self.speed or 1))
@@ -87,6 +88,8 @@ class Rig:
             raise InputError(f"Give the link serial or can, and one of the targets {targets}.")
         if (self.target == "external") != (self.port is not None):
             raise InputError("--port and --target external go together. Give both, or neither.")
+        if self.can_options and (self.target, self.link) != ("external", "can"):
+            raise InputError("--can-option: it would be ignored. Add --link can --target external.")
         if self.target == "cortex-m4" and self.link != "serial":
             raise InputError(
                 "--target cortex-m4: the emulated board has no CAN. Use --link serial."
@@ -130,13 +133,14 @@ class Rig:
             rate_hz = sum(NS / stream.period_ns for stream in self.scenario.traffic)
             check_size(self.scenario.path, rate_hz * plan.end_s / (self.speed or 1))
             self.clock = VirtualClock()
-        driver = Driver(self._start, self.clock, self.speed, self.deadline_s, capture is not None)
         paced = bool(self.speed) and isinstance(self.clock, HostClock)
-        with real_time() if paced else nullcontext(False) as self._prioritised:
+        with real_time() if paced else nullcontext(False) as prioritised:
+            start = partial(self._start, prioritised=prioritised)
+            driver = Driver(start, self.clock, self.speed, self.deadline_s, capture is not None)
             record = driver.play(plan.steps, progress)
         if capture is not None:
             write_capture(capture, record.frames or [])
-        return self._judge(plan, record)
+        return self._judge(plan, record, prioritised)
 
     def connect(self) -> AbstractContextManager[Connection]:
         """Starts the target afresh. A subclass can bring its own."""
@@ -158,12 +162,13 @@ class Rig:
             return Uart(self.baud, {TARGET: wire.adapter_latency_ns})
         return CanBus(wire.timing, scenario.traffic, wire.error_interval_ns, scenario.seed)
 
-    def _start(self, stack: ExitStack) -> Session:
+    def _start(self, stack: ExitStack, prioritised: bool) -> Session:
         connection = stack.enter_context(self.connect())
         session = Session(self.replayer.engine, connection, self.clock.now)
-        identity = session.identify(_START_TIMEOUT_S[self.target])
+        with link_watched():
+            identity = session.identify(_START_TIMEOUT_S[self.target])
         if identity is None:
-            raise TargetLostError(connection.ended() or "check its power, cable and bit rate")
+            raise TargetLostError(connection.ended() or SILENCE_REMEDY)
         ours, where = self.replayer.engine.identity, self.port or "the target"
         if identity.table_crc != ours:
             raise InputError(
@@ -171,8 +176,11 @@ class Rig:
                 f" holds {ours:08X}. Load this bundle on it."
             )
         if identity.started:
-            raise InputError(f"{where}: it has run before, so it can't match a replay. Restart it.")
-        if self._prioritised and connection.pid is not None:
+            raise InputError(
+                f"{where}: it has run ticks already, so it can't match a replay. Restart it,"
+                " without --free-running."
+            )
+        if prioritised and connection.pid is not None:
             favour_target(connection.pid)
         return session
 
@@ -196,7 +204,7 @@ class Rig:
             lateness=np.array(record.lateness_s),
         )
 
-    def _judge(self, plan: Plan, record: Record) -> Result:
+    def _judge(self, plan: Plan, record: Record, prioritised: bool) -> Result:
         simulated, answers = isinstance(self.clock, VirtualClock), record.answers
         basis, series = Basis.SIMULATED if simulated else Basis.HOST, self._series(plan, record)
         compute = Timing.of(series.compute, basis if simulated else Basis.TARGET, self.deadline_s)
@@ -233,7 +241,7 @@ class Rig:
             link=self.link,
             target=self.target,
             speed=self.speed,
-            real_time_priority=self._prioritised,
+            real_time_priority=prioritised,
             ticks=len(answers),
             unanswered=len(record.unanswered),
             mismatches=len(wrong),

@@ -19,6 +19,7 @@ from onboard._core import lib
 from onboard.bundle import Bundle
 from onboard.engine import Engine
 from onboard.forecast import Forecast, Window
+from onboard.scheduling import keep_priority_from_children
 
 START_TIMEOUT_S, FIRST_RETRY_S, LAST_RETRY_S = 60.0, 0.5, 60.0
 # Ticks that come faster than real time, as on the rig, wait for a result until this share of its
@@ -82,6 +83,8 @@ class Worker:
             self._retry_s = min(2 * self._retry_s, LAST_RETRY_S)
 
     def _run_once(self) -> None:
+        # At the priority of the threads that send and store, a graph would hold them up.
+        keep_priority_from_children()
         ours, theirs = Pipe()
         with ours:
             with theirs:

@@ -26,6 +26,12 @@ def set_priority(priority: int) -> None:
         ) from None
 
 
+def keep_priority_from_children() -> None:
+    """What this thread starts from now on gets the ordinary schedule."""
+    if os.sched_getscheduler(0) == os.SCHED_FIFO:
+        os.sched_setscheduler(0, os.SCHED_FIFO | os.SCHED_RESET_ON_FORK, os.sched_getparam(0))
+
+
 def lock_memory() -> None:
     import ctypes
 

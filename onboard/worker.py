@@ -29,7 +29,8 @@ def serve(link: Connection) -> None:
 
 
 if __name__ == "__main__":
-    # Ctrl-C reaches the whole group, and is the monitor's to act on.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # Ctrl-C and `systemctl kill` reach the whole group, and these are the monitor's to act on.
+    for number in (signal.SIGINT, signal.SIGHUP, signal.SIGUSR1):
+        signal.signal(number, signal.SIG_IGN)
     with suppress(EOFError, ConnectionError):
         serve(Connection(sys.stdin.fileno()))

@@ -3,6 +3,7 @@
 import logging
 import math
 import struct
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -91,17 +92,21 @@ def find_fields(
     path = spec.parent / dbc
     database = read_dbc(path)
     _check_clear(database, path, base_id, len(signals))
-    known = {f"{m.name}.{s.name}": (m, s) for m in database.messages for s in m.signals}
+    # Messages that share a name share their channels, as they do in a log.
+    known = defaultdict(list)
+    for message in database.messages:
+        for signal in message.signals:
+            known[f"{message.name}.{signal.name}"].append((message, signal))
     fields = []
     for channel, name in wanted.items():
         place = f"{spec}: channels.{channel}.signal"
         if name not in known:
             raise InputError(f'{place}: {path} has no "{name}". {closest(name, known)}.')
-        message, signal = known[name]
-        for obstacle in _obstacles(message, signal):
-            raise InputError(f"{place}: {name} {obstacle}. Choose another signal.")
-        cases: list[int | None] = [*(signal.multiplexer_ids or [])]
-        fields += [Field(channel, message, signal, case) for case in cases or [None]]
+        for message, signal in known[name]:
+            if obstacle := next(_obstacles(message, signal), None):
+                raise InputError(f"{place}: {name} {obstacle}. Choose another signal.")
+            cases: list[int | None] = [*(signal.multiplexer_ids or [])]
+            fields += [Field(channel, message, signal, case) for case in cases or [None]]
     if len(fields) > lib.FW_MAX_FIELDS:
         raise InputError(
             f"{spec}: {len(fields):,} signals and multiplexer values are over the limit of"
@@ -130,21 +135,37 @@ def _check_clear(database: Database, path: Path, base_id: int, channels: int) ->
 def _obstacles(message: Message, signal: Signal) -> Iterator[str]:
     if message.length > lib.FW_FRAME_BYTES:
         yield f"is in a message of {message.length} bytes, and the limit is {lib.FW_FRAME_BYTES}"
-    parts = [signal]
-    if signal.multiplexer_ids:
-        if signal.multiplexer_signal is None:
-            yield "is multiplexed, and the DBC doesn't say by what"
-        parts.append(message.get_signal_by_name(str(signal.multiplexer_signal)))
-        if parts[1].multiplexer_ids:
-            yield "is under two levels of multiplexing, and the limit is one"
-        if parts[1].length > _WIDEST_SELECTOR:
-            yield f"has a multiplexer of over {_WIDEST_SELECTOR} bits"
-    if any(not 0 < part.length <= 8 * message.length - _first_bit(part) for part in parts):
+    if not _is_within(message, signal):
         yield "lies outside its message"
+    if signal.multiplexer_ids:
+        yield from _multiplexer_obstacles(
+            message, signal.multiplexer_signal, signal.multiplexer_ids
+        )
     if signal.is_float and signal.length not in (32, 64):
         yield f"is a float of {signal.length} bits"
     if not (math.isfinite(signal.scale) and math.isfinite(signal.offset)):
         yield "has a scale or offset that isn't finite"
+
+
+def _multiplexer_obstacles(message: Message, name: str | None, cases: list[int]) -> Iterator[str]:
+    """The core compares a multiplexer's bits, and cantools its value. The two must agree."""
+    switch = next((signal for signal in message.signals if signal.name == name), None)
+    if switch is None:
+        yield "is multiplexed, and the DBC doesn't say by what"
+    elif switch.multiplexer_ids:
+        yield "is under two levels of multiplexing, and the limit is one"
+    elif switch.length > _WIDEST_SELECTOR:
+        yield f"has a multiplexer of over {_WIDEST_SELECTOR} bits"
+    elif not _is_within(message, switch):
+        yield "has a multiplexer that lies outside its message"
+    elif switch.is_float or (switch.scale, switch.offset) != (1, 0):
+        yield "has a multiplexer that is scaled, or is a float"
+    elif max(cases) >> (switch.length - switch.is_signed):
+        yield f"is sent when {name} is {max(cases)}, which that can't hold"
+
+
+def _is_within(message: Message, signal: Signal) -> bool:
+    return 0 < signal.length <= 8 * message.length - _first_bit(signal)
 
 
 def _first_bit(signal: Signal) -> int:

@@ -26,7 +26,7 @@ def cortex_m4(bundle: Path) -> Iterator[Connection]:
     if shutil.which(QEMU) is None:
         raise InputError(
             f"--target cortex-m4: {QEMU} isn't on the PATH. Install it with"
-            " `apt install qemu-system-arm` or `brew install qemu`."
+            " `apt install qemu-system-arm`."
         )
     FIRMWARE.require("--target cortex-m4")
     from ground.firmware.build import cross_build

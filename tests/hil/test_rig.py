@@ -2,8 +2,13 @@
 
 import os
 import shutil
-from contextlib import contextmanager
+import signal
+import subprocess
+import sys
+import time
+from contextlib import contextmanager, suppress
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -167,8 +172,38 @@ def test_a_slow_adapter_shows_as_link_delay_and_not_as_compute_time(bundle, faul
     assert 16_000 < result.link_delay_us.max <= result.analysis.reply_bound_us - 200
 
 
-@pytest.mark.skipif(not hasattr(os, "sched_getscheduler"), reason="needs Linux's scheduler")
 def test_real_time_priority_is_given_back():
     with real_time() as raised:
         assert (os.sched_getparam(0).sched_priority > 0) == raised
     assert os.sched_getparam(0).sched_priority == 0
+
+
+def test_a_target_dies_with_a_rig_that_is_killed(bundle):
+    script = f"""if True:
+        from hil import Rig
+        from hil.session import Session
+        rig = Rig({str(bundle)!r})
+        with rig.connect() as connection:
+            assert Session(rig.replayer.engine, connection).identify(600)
+            print(connection.pid, flush=True)
+            input()
+    """
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", script], **pipes) as rig:
+        status = Path(f"/proc/{int(rig.stdout.readline())}/status")
+        rig.kill()
+    with suppress(FileNotFoundError, ProcessLookupError):
+        for _ in range(600):
+            if "zombie" in status.read_text():
+                return
+            time.sleep(0.1)
+        os.kill(int(status.parent.name), signal.SIGKILL)
+        pytest.fail("the target outlived its rig")
+
+
+def test_a_link_that_refuses_the_first_frame_is_a_failure_and_no_usage_error(bundle, faulty_log):
+    def refuse(port, frame):
+        raise OSError("No buffer space available")
+
+    result = TamperedRig(bundle, refuse).run(faulty_log)
+    assert (result.verdict, "the link was lost" in result.reasons[0]) == (Verdict.FAIL, True)

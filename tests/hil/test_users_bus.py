@@ -31,6 +31,7 @@ BO_ 257 Wide: 16 Node
 BO_ 258 Short: 1 Node
  SG_ Spill : 4|8@1+ (1,0) [0|0] "" Node
 """
+GHOST = DBC.replace("Volts :", "Volts m1 :") + "SG_MUL_VAL_ 256 Volts Ghost 1-1;\n"
 ENGINE_ID = 0x18FEF1FE | lib.FW_EXTENDED
 
 
@@ -71,6 +72,12 @@ def test_multiplexed_signals_under_a_29_bit_identifier(tmp_path):
     assert listener.hear(ENGINE_ID, b"\x01\xff\x0f") == [-81, stale]
     assert listener.hear(ENGINE_ID, b"\x02\xff\x0f") == [stale, 4 * 4095]
     assert listener.hear(ENGINE_ID, b"\x03\xff\x0f") == [stale, stale]
+
+
+def test_messages_that_share_a_name_feed_one_channel(tmp_path):
+    twin = 'BO_ 300 Power: 1 Node\n SG_ Volts : 0|8@1+ (1,0) [0|0] "V" Node\n'
+    listener = Listener(fields_of(tmp_path, "Power.Volts", text=DBC + twin), exponent=0)
+    assert listener.hear(256, (500).to_bytes(8)) + listener.hear(300, b"\7") == [5, 7]
 
 
 def test_a_cut_frame_another_identifier_or_a_serial_line_gives_no_sample(tmp_path):
@@ -132,6 +139,10 @@ def test_the_loader_refuses_a_field_out_of_range(tmp_path, at, value):
         ("Power.Volt", {}, 'closest is "Power.Volts"'),
         ("Wide.Far", {}, "16 bytes"),
         ("Short.Spill", {}, "outside its message"),
+        ("Engine.Oil", {"text": DBC.replace("0|2@1+ (1,0)", "0|2@1+ (2,0)")}, "is scaled"),
+        ("Engine.Oil", {"text": DBC.replace("Oil m1", "Oil m5")}, "Page is 5"),
+        ("Engine.Fuel", {"text": DBC.replace("0|2@1+", "0|2@1-")}, "Page is 2"),
+        ("Power.Volts", {"text": GHOST}, "doesn't say by what"),
         ("Power.Volts", {"base_id": 256}, "Set can_base_id = 0x580"),
         ("Power.Volts", {"text": "BO_ what"}, "line 1"),
     ],
