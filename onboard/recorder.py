@@ -95,7 +95,7 @@ class Recorder:
         folder.mkdir(parents=True, exist_ok=True)
         self._lock = ExitStack()
         self._lock.enter_context(locked(folder, "is recording here. Give another folder"))
-        self.boot = 1 + max((boot for boot, *_ in stored_files(folder)), default=0)
+        self.boot = 1 + max((file.boot for file in stored_files(folder)), default=0)
         self._events = Store(folder, "events", self.boot, budget_bytes // 4)
         self._inputs = Store(folder, "inputs", self.boot, budget_bytes * 3 // 4)
         self._records_inputs = inputs

@@ -6,6 +6,7 @@ import re
 from collections import deque
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from onboard.files import sync_folder
 from onboard.records import SUFFIX, Record, encode
@@ -15,10 +16,17 @@ _PARTS, _LARGEST_PART_BYTES = 16, 16 << 20
 _BLOCK_BYTES = 4096
 
 
-def stored_files(folder: Path) -> list[tuple[int, int, str, Path]]:
-    """Each file's boot, part, stream and path, oldest first."""
+class StoredFile(NamedTuple):
+    boot: int
+    part: int
+    stream: str
+    path: Path
+
+
+def stored_files(folder: Path) -> list[StoredFile]:
+    """Oldest first."""
     matches = ((_NAME.fullmatch(path.name), path) for path in folder.iterdir())
-    return sorted((int(m[1]), int(m[2]), m[3], path) for m, path in matches if m)
+    return sorted(StoredFile(int(m[1]), int(m[2]), m[3], path) for m, path in matches if m)
 
 
 def _on_disk(size: int) -> int:
@@ -31,7 +39,7 @@ class Store:
     def __init__(self, folder: Path, stream: str, boot: int, budget_bytes: int) -> None:
         self._folder, self._stream, self._boot, self._budget = folder, stream, boot, budget_bytes
         self._part_bytes = min(budget_bytes // _PARTS, _LARGEST_PART_BYTES)
-        paths = [path for *_, name, path in stored_files(folder) if name == stream]
+        paths = [file.path for file in stored_files(folder) if file.stream == stream]
         self._older = deque((path, _on_disk(path.stat().st_size)) for path in paths)
         self._older_bytes = sum(size for _, size in self._older)
         self._part, self._size = 0, 0

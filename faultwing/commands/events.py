@@ -40,10 +40,7 @@ def events(
     from ground.recorder import explain
     from onboard.files import write_whole
 
-    for output in (csv, report):
-        console.check_output(
-            output, [replay, source, *source.glob("*.fwr")], is_table=output is csv
-        )
+    _check_outputs(csv, report, [freeze_frames, logs], [replay, source, *source.glob("*.fwr")])
     recording = _read(source, boot, inputs=bool(logs or replay))
     rows = [row for run in recording.runs for row in explain.rows(run)]
     replays, agrees = _replay(recording, replay) if replay else ({}, True)
@@ -65,6 +62,23 @@ def events(
             print(f"Replay of {run}: {verdict}.")
     if not agrees:
         raise typer.Exit(1)
+
+
+def _check_outputs(
+    csv: Path | None, report: Path | None, folders: list[Path | None], inputs: list[Path | None]
+) -> None:
+    from ground.recorder.explain import is_table_of_entries
+
+    console.check_output(report, inputs)
+    # Of the files that look like logs, only a table that this command wrote may be replaced.
+    console.check_output(
+        csv, inputs, is_table=bool(csv and csv.is_file() and is_table_of_entries(csv))
+    )
+    if csv and report and csv.resolve() == report.resolve():
+        raise InputError(f"{csv}: two outputs have this name. Give each its own.")
+    for folder in folders:
+        if folder and folder.is_file():
+            raise InputError(f"{folder}: this is a file. Give the name of a folder.")
 
 
 def _read(source: Path, boot: int | None, inputs: bool) -> "Recording":

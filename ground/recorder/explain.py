@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterable, Iterator
 from dataclasses import astuple, dataclass, fields
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -116,6 +117,12 @@ def as_text(cell: object) -> object:
     """A spreadsheet would run a name such as =A1 as a formula."""
     is_risky = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
     return f"'{cell}" if is_risky else cell
+
+
+def is_table_of_entries(path: Path) -> bool:
+    header = to_csv([]).rstrip()
+    with path.open("rb") as file:
+        return file.read(len(header)) == header
 
 
 def to_csv(table: Iterable[Row]) -> bytes:

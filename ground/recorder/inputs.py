@@ -10,8 +10,9 @@ from ground.arrays import Floats
 from ground.export.manifest import ChannelInfo, Manifest, Trace
 from ground.recorder.read import Block, Run
 from ground.words import counted
-from onboard import Bundle, Monitor, State
+from onboard import Bundle, State
 from onboard._core import lib
+from onboard.engine import Engine
 from onboard.monitor import STATE_CODES, STATES_BY_CODE, TICK_WRAP
 
 
@@ -48,7 +49,7 @@ class Agreement:
 
     def __str__(self) -> str:
         if self.ticks == 0:
-            return "its first inputs aren't in the recording, so it can't be replayed"
+            return "its first inputs or events aren't in the recording, so it can't be replayed"
         same = f"{counted(self.events, 'event')} in {counted(self.ticks, 'tick')}, all identical"
         return self.difference or same
 
@@ -58,13 +59,16 @@ _Change = tuple[int, int, str, State]  # row, tick, check, state
 
 def compare_with_replay(run: Run, bundle: Bundle) -> Agreement:
     """Skipped ticks and cleared latches are replayed too. It stops where inputs were lost."""
-    monitor, manifest = Monitor(bundle), Manifest.of(bundle)
+    if not run.entries or run.entries[0].record.row > 0:  # every run begins with a note
+        return Agreement(0, 0, None)
+    engine, manifest = Engine(bundle.table), Manifest.of(bundle)
+    taps = [check.signal for check in bundle.checks]
     before = np.full((1, len(bundle.checks)), STATE_CODES[State.STALE], np.int32)
     rows, replayed = 0, list[_Change]()
     for block in run.blocks():
         if block.row != rows:
             break
-        codes = _run_block(monitor, block, samples_of(block, manifest))
+        codes = _run_block(engine, taps, block, samples_of(block, manifest))
         replayed += [
             (rows + k, block.tick + k, bundle.checks[check].name, STATES_BY_CODE[codes[k, check]])
             for k, check in np.argwhere(codes != np.vstack([before, codes[:-1]])).tolist()
@@ -78,10 +82,10 @@ def compare_with_replay(run: Run, bundle: Bundle) -> Agreement:
     return Agreement(rows, len(recorded), _first_difference(recorded, replayed))
 
 
-def _run_block(monitor: Monitor, block: Block, samples: Floats) -> np.ndarray:
-    engine, taps = monitor.engine, [check.signal for check in monitor.bundle.checks]
+def _run_block(engine: Engine, taps: Sequence[int], block: Block, samples: Floats) -> np.ndarray:
+    """The tapped signals (ticks, taps)."""
     if block.after_clearing:
-        monitor.clear_latches()
+        lib.fw_clear_latches(engine.monitor)
     # Only a block's first tick can follow a skip, and only fw_step is told a tick's number.
     for channel in np.flatnonzero(~np.isnan(samples[0])).tolist():
         lib.fw_put(engine.monitor, channel, int(samples[0].view(np.uint32)[channel]))

@@ -139,7 +139,7 @@ def read_recording(source: str | PathLike[str], inputs: bool = True) -> Recordin
 def _files(path: Path, inputs: bool) -> list[Path]:
     if not path.is_dir():
         return [path]
-    return [file for *_, stream, file in stored_files(path) if inputs or stream != "inputs"]
+    return [file.path for file in stored_files(path) if inputs or file.stream != "inputs"]
 
 
 def _records(file: Path, notes: list[str]) -> Iterator[Record]:

@@ -1,5 +1,6 @@
 """A run as CSV: its inputs as logs for `replay` and `train`, and its freeze frames."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 from pathlib import Path
@@ -22,13 +23,17 @@ def write_logs(run: Run, folder: Path) -> Iterator[tuple[Path, list[str]]]:
     if run.manifest is None:
         return
     for k, placed in groupby(_by_stretch(run.blocks()), key=lambda item: item[0]):
-        path, reasons = folder / f"{run.name}{f'-{k + 1}' if k else ''}.csv", list[str]()
+        path, reasons = _numbered(folder, run.name, k), list[str]()
         with replacing(path) as file:
             for _, before, block in placed:
                 table = _log_rows(block, run.manifest)
                 file.write(table.write_csv(include_header=before is None).encode())
                 reasons += _departures(before, block)
         yield path, list(dict.fromkeys(reasons))
+
+
+def _numbered(folder: Path, stem: str, earlier: int) -> Path:
+    return folder / (f"{stem}-{earlier + 1}.csv" if earlier else f"{stem}.csv")
 
 
 def _by_stretch(blocks: Iterable[Block]) -> Iterator[tuple[int, Block | None, Block]]:
@@ -62,6 +67,7 @@ def _log_rows(block: Block, manifest: Manifest) -> pl.DataFrame:
 
 def write_freeze_frames(run: Run, folder: Path) -> Iterator[Path]:
     """For each tick with alarms, a table of every channel and of those checks' signals."""
+    seen = Counter[int]()  # a sender that restarts uses its tick numbers again
     for _, group in groupby(run.alarms, key=lambda alarm: alarm.record.row):
         alarms = list(group)
         if run.manifest is None or (freeze := run.freeze(alarms[0])) is None:
@@ -75,6 +81,8 @@ def write_freeze_frames(run: Run, folder: Path) -> Iterator[Path]:
             for name, trace in traces.items()
         }
         time = {"time": freeze.ticks / run.manifest.rate_hz}
-        path = folder / f"{run.name}-tick{alarms[0].record.tick}.csv"
+        tick = alarms[0].record.tick
+        path = _numbered(folder, f"{run.name}-tick{tick}", seen[tick])
+        seen[tick] += 1
         write_whole(path, pl.DataFrame(time | columns, nan_to_null=True).write_csv().encode())
         yield path

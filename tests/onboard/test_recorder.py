@@ -296,3 +296,26 @@ def test_boots_are_counted_and_a_folder_takes_one_recorder_at_a_time(pump, tmp_p
     entries = faultwing("events", tmp_path, "--boot", 2, "--json").json["entries"]
     assert {entry["boot"] for entry in entries} == {2}
     assert "from 1 to 2" in faultwing("events", tmp_path, "--boot", 3).err
+
+
+def test_alarms_on_a_tick_number_that_is_used_twice_each_keep_their_freeze_frame(pump, tmp_path):
+    with Flight(pump, record=tmp_path / "record") as flight:
+        for flight.next_tick in (0, 0):
+            flight.fly(faulty_rows(100))
+    faultwing("events", tmp_path / "record", "--freeze-frames", tmp_path)
+    names = {path.name for path in tmp_path.glob("*tick51*")}
+    assert names == {"boot1-run0-tick51.csv", "boot1-run0-tick51-2.csv"}
+
+
+def test_inputs_without_their_events_are_not_said_to_differ(recorded, pump):
+    outcome = faultwing("events", recorded[0] / "000001-000000.inputs.fwr", "--replay", pump)
+    assert (outcome.status, "can't be replayed" in outcome.out) == (1, True)
+
+
+def test_no_output_replaces_a_log_or_another_output(recorded, tmp_path):
+    log, table = tmp_path / "flight.csv", tmp_path / "e.csv"
+    log.write_text("time,flow")
+    for options in [[log], [table, "--report", table], [table, "--logs", log]]:
+        assert faultwing("events", recorded[0], "--csv", *options).status == 2
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["time,flow"]
+    assert [faultwing("events", recorded[0], "--csv", table).status for _ in range(2)] == [0, 0]
