@@ -110,12 +110,12 @@ def _heartbeat(base_id: int, tick_ns: int) -> list[Stream]:
     """At the default of once a second. The first frame may also follow any tick."""
     return [
         Stream(
-            name,
+            layout.name,
             base_id + heartbeat.FIRST_ID + k,
             lib.FW_FRAME_BYTES,
             NS if k else min(NS, tick_ns),
         )
-        for k, (name, *_) in enumerate(heartbeat.FRAMES)
+        for k, layout in enumerate(heartbeat.FRAMES)
     ]
 
 

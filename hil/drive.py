@@ -158,7 +158,9 @@ class Driver:
         while self._awaited and self._listen(0):
             pass
         while (wait_s := wake_at - now()) > 0:
-            self._listen(min(wait_s, self._glance_s if self._awaited else POLL_S))
+            # The longer a sleep, the later it ends. So a long wait is taken by halves.
+            longest_s = self._glance_s if self._awaited else max(POLL_S, wait_s / 2)
+            self._listen(min(wait_s, longest_s))
         while now() < due:
             if self._awaited:
                 self._listen(0)

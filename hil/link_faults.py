@@ -70,9 +70,11 @@ class _FrameFault(LinkFault):
         for burst in bursts:
             messages = []
             for message in burst.messages:
-                struck = self.covers(burst) and run.random.random() < self.share
-                run.hits += [burst.at_s] * struck
-                messages += self.strike(message, run) if struck else [message]
+                if self.covers(burst) and run.random.random() < self.share:
+                    run.hits.append(burst.at_s)
+                    messages += self.strike(message, run)
+                else:
+                    messages.append(message)
             yield replace(burst, messages=messages)
 
     @abstractmethod
@@ -153,7 +155,7 @@ class Babble(LinkFault):
     def apply(self, bursts: Iterator[Burst], run: Injection) -> Iterator[Burst]:
         def babble() -> Iterator[Burst]:
             times = (self.start_s + k / self.rate_hz for k in count())
-            for at_s in takewhile(min(self.end_s, run.end_s).__gt__, times):
+            for at_s in takewhile(lambda at_s: at_s < min(self.end_s, run.end_s), times):
                 run.hits.append(at_s)
                 yield Burst(at_s, [Garbled(self.id, run.random.randbytes(lib.FW_FRAME_BYTES))])
 

@@ -107,7 +107,8 @@ class Plan:
         return ticks
 
     def _from_capture(self, capture: Capture) -> Iterator[Burst]:
-        for name in self._sensor_faults:
+        if self._sensor_faults:
+            name = next(iter(self._sensor_faults))
             raise InputError(
                 f"{self._scenario.path}: faults.{name}: a capture's frames are sent as they are."
                 " Give a log or a plant to inject sensor faults into."

@@ -146,8 +146,10 @@ class Scenario:
             raise InputError(f"{path}: {error}. Correct the TOML there.") from None
         if not document.model_fields_set:
             raise InputError(f"{path}: it is empty, so it would require nothing. Fill it in.")
-        for name in set(document.requirements) & set(BUILT_IN_IDS):
-            raise InputError(f"{path}: requirements.{name}: every run has this ID. Use another.")
+        if taken := set(document.requirements) & set(BUILT_IN_IDS):
+            raise InputError(
+                f"{path}: requirements.{min(taken)}: every run has this ID. Use another."
+            )
         wire = read_section(WireSpec, document.wire, path, "wire.")
         return cls(
             path,

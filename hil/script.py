@@ -27,11 +27,13 @@ class HostLink:
 
     def hear(self, frame: Frame) -> int:
         """Which reply it started."""
-        for host in self._hosts if frame.id == self._sync_id else ():
-            host.supply()
+        if frame.id == self._sync_id:
+            for host in self._hosts:
+                host.supply()
         reply = lib.fw_link_receive(self._link, frame)
-        for host in self._hosts if reply == lib.FW_REPLY_TICK else ():
-            host.ask()
+        if reply == lib.FW_REPLY_TICK:
+            for host in self._hosts:
+                host.ask()
         return reply
 
     def reply(self, elapsed_ns: int = 0) -> Iterator[Frame]:

@@ -20,9 +20,12 @@ class Answer:
     symptoms: tuple[str, ...] = ()
 
     def __str__(self) -> str:
-        notes = [self.unit, "intermittent" * self.intermittent]
-        notes.append(f"affects {', '.join(self.affected)}" if self.affected else "")
-        return f"{self.fault} ({'; '.join(filter(None, notes))})" if any(notes) else self.fault
+        notes = [self.unit] if self.unit else []
+        if self.intermittent:
+            notes.append("intermittent")
+        if self.affected:
+            notes.append(f"affects {', '.join(self.affected)}")
+        return f"{self.fault} ({'; '.join(notes)})" if notes else self.fault
 
 
 @dataclass(frozen=True)

@@ -19,9 +19,16 @@ class Field(NamedTuple):
     saturates: bool = False
 
 
-# A frame's fields fill its word from the lowest bit.
-FRAMES: list[tuple[str, str, list[Field]]] = [
-    (
+class Layout(NamedTuple):
+    """A frame. Its fields fill its word from the lowest bit."""
+
+    name: str
+    meaning: str
+    fields: list[Field]
+
+
+FRAMES = [
+    Layout(
         "Health",
         "The monitor as a whole. Also sent when it changes.",
         [
@@ -34,8 +41,8 @@ FRAMES: list[tuple[str, str, list[Field]]] = [
             Field("OldestFault", 16, "The check that has been in fault the longest."),
         ],
     ),
-    ("Bundle", "Names the running bundle.", [Field("BundleCrc", 32, "CRC-32 of its file.")]),
-    (
+    Layout("Bundle", "Names the running bundle.", [Field("BundleCrc", 32, "CRC-32 of its file.")]),
+    Layout(
         "Starts",
         "Restarts of the process and of its link.",
         [
@@ -43,8 +50,8 @@ FRAMES: list[tuple[str, str, list[Field]]] = [
             Field("Reconnects", 16, "Times that the link was opened again."),
         ],
     ),
-    ("Traffic", "Sound frames in.", [Field("Accepted", 32, "Frames taken.")]),
-    (
+    Layout("Traffic", "Sound frames in.", [Field("Accepted", 32, "Frames taken.")]),
+    Layout(
         "Overflows",
         "Frames that found no room.",
         [
@@ -52,7 +59,7 @@ FRAMES: list[tuple[str, str, list[Field]]] = [
             Field("Unsent", 16, "Frames that the link refused or was too slow for."),
         ],
     ),
-    (
+    Layout(
         "Losses",
         "Frames that never reached the monitor.",
         [
@@ -60,8 +67,8 @@ FRAMES: list[tuple[str, str, list[Field]]] = [
             Field("Lost", 16, "Counter values that never came."),
         ],
     ),
-    ("Progress", "Work done.", [Field("Ticks", 32, "Ticks run.")]),
-    (
+    Layout("Progress", "Work done.", [Field("Ticks", 32, "Ticks run.")]),
+    Layout(
         "Deadlines",
         "Deadlines missed.",
         [
@@ -69,9 +76,13 @@ FRAMES: list[tuple[str, str, list[Field]]] = [
             Field("Skipped", 16, "Ticks never run."),
         ],
     ),
-    ("TickTime", "The slowest tick.", [Field("WorstTick", 32, "From start to end.", "us", True)]),
-    ("WakeTime", "The worst delay.", [Field("WorstWake", 32, "From due to start.", "us", True)]),
-    (
+    Layout(
+        "TickTime", "The slowest tick.", [Field("WorstTick", 32, "From start to end.", "us", True)]
+    ),
+    Layout(
+        "WakeTime", "The worst delay.", [Field("WorstWake", 32, "From due to start.", "us", True)]
+    ),
+    Layout(
         "Recorder",
         "What became of records.",
         [
@@ -104,12 +115,12 @@ class Heartbeat:
         """`values` has one for every field. `flags` is the frames' flag byte."""
         turns = int((now - self._start) / self._turn_s) + 1
         due = {turn % len(FRAMES) for turn in range(max(self._turn, turns - len(FRAMES)), turns)}
-        health = (_word(FRAMES[0][2], values), flags)
+        health = (_word(FRAMES[0].fields, values), flags)
         if health != self._health:
             due.add(0)
         self._turn, self._health = turns, health
         for k in sorted(due):
-            self._send(k, _word(FRAMES[k][2], values), flags)
+            self._send(k, _word(FRAMES[k].fields, values), flags)
         if due:
             self._port.flush()
 

@@ -146,8 +146,9 @@ class Runtime:
         if now >= self._loss_report_at and (losses := self._new_losses()):
             self._loss_report_at = now + _LOSS_REPORT_S
             self._report(losses)
-        started = lib.FW_FLAG_STARTED * self.loop.monitor.engine.monitor.started
-        self._heartbeat.beat(now, self._health(), started | lib.FW_FLAG_SILENT * self.loop.silent)
+        started = lib.FW_FLAG_STARTED if self.loop.monitor.engine.monitor.started else 0
+        silent = lib.FW_FLAG_SILENT if self.loop.silent else 0
+        self._heartbeat.beat(now, self._health(), started | silent)
 
     def _load(self, _: list[None]) -> None:
         """Runs on the loader's thread, while ticks go on."""

@@ -94,11 +94,12 @@ def _speed(text: str) -> float | None:
 
 
 def _print(result: "Result", in_full: bool) -> None:
-    from ground.words import quantity
+    from ground.words import counted, quantity
 
     print(
-        f"{result.verdict.upper()}: {result.ticks:,} ticks over {result.link},"
-        f" {result.mismatches:,} mismatches, {result.deadline_misses:,} misses of the"
+        f"{result.verdict.upper()}: {counted(result.ticks, 'tick')} over {result.link},"
+        f" {result.mismatches:,} {'mismatch' if result.mismatches == 1 else 'mismatches'},"
+        f" {result.deadline_misses:,} {'miss' if result.deadline_misses == 1 else 'misses'} of the"
         f" {quantity(result.deadline_us / 1000, 'ms')} deadline."
     )
     rows = [

@@ -123,7 +123,8 @@ def _check_clear(database: Database, path: Path, base_id: int, channels: int) ->
     def clashes(base: int) -> list[int]:
         return [base + number for number in own if base + number in names]
 
-    for taken in clashes(base_id):
+    if clashes(base_id):
+        taken = clashes(base_id)[0]
         free = next((b for b in range(lib.FW_MAX_BASE_ID, -1, -1) if not clashes(b)), None)
         remedy = "No can_base_id is clear of them all: give the monitor a bus with more room"
         raise InputError(

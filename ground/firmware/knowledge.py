@@ -58,13 +58,15 @@ class Knowledge:
     instructions: the most that any of the paths joined in here has taken.
     """
 
-    def __init__(self, values: bytes = b"", known: bytes = b"", instructions: int = 0) -> None:
+    def __init__(
+        self, values: bytes | bytearray = b"", known: bytes | bytearray = b"", instructions: int = 0
+    ) -> None:
         self._values = bytearray(values or CELL_BYTES + STACK_BYTES)
         self._known = bytearray(known or CELL_BYTES + STACK_BYTES)
         self.instructions = instructions
 
     def copy(self) -> "Knowledge":
-        return Knowledge(self._values, self._known, self.instructions)  # type: ignore[arg-type]
+        return Knowledge(self._values, self._known, self.instructions)
 
     def join(self, other: "Knowledge") -> None:
         """Keep what is true on both paths."""

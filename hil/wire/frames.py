@@ -49,6 +49,10 @@ class Wire(Protocol):
         """Run on until a frame has arrived, or until that time."""
 
 
+def ceil_div(dividend: int, divisor: int) -> int:
+    return -(-dividend // divisor)
+
+
 def id_text(identifier: int) -> str:
     """As candump writes it."""
     extended = identifier & lib.FW_EXTENDED
@@ -83,9 +87,8 @@ class BitTiming:
         return self._ns(*_bit_counts(Message(stream.id, bytes(stream.size), stream.fd), worst=True))
 
     def _ns(self, slow_bits: int, fast_bits: int) -> int:
-        return -(-slow_bits * NS // self.bit_rate) - (
-            -fast_bits * NS // (self.data_bit_rate or self.bit_rate)
-        )
+        fast_rate = self.data_bit_rate or self.bit_rate
+        return ceil_div(slow_bits * NS, self.bit_rate) + ceil_div(fast_bits * NS, fast_rate)
 
 
 @lru_cache(maxsize=4096)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from hil.wire.frames import BitTiming, Stream, rank
+from hil.wire.frames import BitTiming, Stream, ceil_div, rank
 
 _ERROR_BITS = 31
 _MOST_INSTANCES = 1000
@@ -66,7 +66,7 @@ def _worst_instance(own: _Demand, above: list[_Demand], blocking: int, bit: int)
     if busy + own.jitter > limit:
         return None
     worst, wait = 0, 0
-    for instance in range(-(-(busy + own.jitter) // own.period)):
+    for instance in range(ceil_div(busy + own.jitter, own.period)):
         wait = _settle(blocking + instance * own.cost, above, bit, wait, 2 * limit)
         worst = max(worst, own.jitter + wait - instance * own.period + own.cost)
     return worst
@@ -76,7 +76,7 @@ def _settle(fixed: int, demands: list[_Demand], margin: int, start: int, limit: 
     """The least time from `start` that holds all the work due in it, or one past the limit."""
     time = start
     while time <= limit:
-        work = fixed + sum(-(-(time + d.jitter + margin) // d.period) * d.cost for d in demands)
+        work = fixed + sum(ceil_div(time + d.jitter + margin, d.period) * d.cost for d in demands)
         if work <= time:
             break
         time = work

@@ -4,14 +4,14 @@ import heapq
 from collections import defaultdict
 from collections.abc import Mapping
 
-from hil.wire.frames import NS, Delivery, Message
+from hil.wire.frames import NS, Delivery, Message, ceil_div
 from onboard._core import lib
 
 _BITS_PER_BYTE = 10  # 8N1
 
 
 def uart_frame_ns(baud: int) -> int:
-    return -(-lib.FW_SERIAL_BYTES * _BITS_PER_BYTE * NS // baud)
+    return ceil_div(lib.FW_SERIAL_BYTES * _BITS_PER_BYTE * NS, baud)
 
 
 class Uart:
@@ -27,7 +27,8 @@ class Uart:
 
     def submit(self, node: str, message: Message, at_ns: int) -> None:
         end_ns = self._free_ns[node] = max(at_ns, self._free_ns[node]) + self._frame_ns
-        arrived_ns = end_ns + -end_ns % (self._latency_ns.get(node) or 1)
+        every_ns = self._latency_ns.get(node) or 1
+        arrived_ns = ceil_div(end_ns, every_ns) * every_ns
         delivery = Delivery(node, message, at_ns, arrived_ns)
         heapq.heappush(self._under_way, (arrived_ns, end_ns, delivery))
 

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import select
 import socket
 import threading
 from contextlib import closing, suppress
@@ -98,6 +99,20 @@ def test_an_unplugged_slcan_adapter_is_let_go_of():
         list(port.receive())
     port.close()
     assert not os.path.lexists(held)
+
+
+def test_overruns_are_the_drops_of_socketcans_own_socket(monkeypatch):
+    """Linux counts them alike for every kind of socket, so UDP stands in where vcan is missing."""
+    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM | socket.SOCK_NONBLOCK) as small:
+        small.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+        small.bind(("127.0.0.1", 0))
+        monkeypatch.setattr(can, "Bus", lambda *_: SimpleNamespace(socket=small))
+        port, kept = CanPort("socketcan:none"), 0
+        for _ in range(100):
+            small.sendto(b"x", small.getsockname())
+        while kept + port.overruns < 100 and select.select([small], [], [], 30)[0]:
+            kept += len(small.recv(1))
+        assert 0 < port.overruns == 100 - kept
 
 
 def test_a_missing_driver_gives_one_line_and_no_log(monkeypatch, caplog):

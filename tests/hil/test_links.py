@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 import pytest
 
+import hil.rig
 from hil import Rig, Scenario
 from hil.ptys import Pty, SlcanAdapter
 from hil.session import Sealer
@@ -192,7 +193,9 @@ def test_ticks_go_on_after_endless_bytes_and_with_frames_split_at_every_byte(bun
     assert (result.verdict, result.ticks) == ("pass", 50)
 
 
-def test_an_external_target_is_reached_by_a_pyserial_url(bundle, faulty_log):
+def test_an_external_target_is_reached_by_a_pyserial_url(bundle, faulty_log, monkeypatch):
+    monkeypatch.setitem(hil.rig._START_TIMEOUT_S, "external", 600)
+
     class Accepted:
         def read(self, wait_s):
             return peer.recv(4096) if select.select([peer], [], [], wait_s)[0] else b""

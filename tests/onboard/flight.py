@@ -2,6 +2,7 @@
 
 import time
 from collections import deque
+from unittest.mock import patch
 
 from benchmarks.sensors import PATIENCE_S, Sensors
 from onboard._core import ffi
@@ -46,7 +47,13 @@ class Flight:
         return self
 
     def __exit__(self, *_):
-        self.runtime.close()
+        # In flight, stopping waits only briefly for the threads that send, print and store.
+        with (
+            patch("onboard.lasting._CLOSE_S", PATIENCE_S),
+            patch("onboard.console._CLOSE_S", PATIENCE_S),
+            patch("onboard.recorder._CLOSE_S", PATIENCE_S),
+        ):
+            self.runtime.close()
 
     def fly(self, rows):
         """Synchronous ticks, 10 ms apart."""
