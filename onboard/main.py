@@ -186,4 +186,6 @@ def _within(kind: Callable[[str], float], low: float, high: float) -> Callable[[
 def _open_port(arguments: argparse.Namespace) -> Port:
     if arguments.serial is not None:
         return SerialPort(SerialLine(arguments.serial, arguments.baud))
+    # python-can loads this, where it is installed, to read files. It takes 120 MiB and a second.
+    sys.modules.setdefault("asammdf", None)  # type: ignore[arg-type]
     return CanPort(arguments.can, parse_can_options(arguments.can_option))

@@ -3,6 +3,7 @@ import signal
 import sys
 import threading
 
+import can  # noqa: F401  (whole, before `main` can keep asammdf from it)
 import pytest
 
 from benchmarks.sensors import pump_bundle
@@ -32,3 +33,5 @@ def _process_settings_restored():
     sys.setswitchinterval(switch_s)
     threading.excepthook = hook
     gc.unfreeze()
+    if sys.modules.get("asammdf", True) is None:
+        del sys.modules["asammdf"]

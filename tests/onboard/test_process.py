@@ -218,6 +218,11 @@ def test_a_venv_with_only_cffi_and_pyserial_runs_a_bundle(pump, small_python, tm
     assert len(events_of(read_recording(tmp_path))) > 100
 
 
+def test_on_can_a_full_install_loads_no_reader_of_logs(pump, tmp_path):
+    pytest.importorskip("asammdf")
+    assert peak_mib(pump, tmp_path, sys.executable, can=True) < 40
+
+
 def test_a_link_whose_library_is_missing_gives_one_line(pump, small_python):
     words = [small_python, "-P", "-m", "onboard", pump, "--can", "x:0", "--can-option", "a=1"]
     done = subprocess.run(words, capture_output=True, text=True)
