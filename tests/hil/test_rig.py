@@ -66,7 +66,7 @@ def test_the_script_expects_what_replay_computes(bundle, faulty_log):
     replayer = Replayer(bundle)
     log = replayer.read(faulty_log)
     samples, digests = replayer.align(log).samples, np.empty(400, np.uint32)
-    replayer.engine.run(samples, 400, [], np.empty(0, np.int32), digests)
+    replayer.engine.run(np.ascontiguousarray(samples), 400, [], np.empty(0, np.int32), digests)
     steps = Plan(replayer, Recording(log), Scenario()).steps
     assert [step.expected[0].digest for step in steps] == digests.tolist()
 
