@@ -19,6 +19,7 @@ from tests.docs.manual import COMMANDS, PAGES, ROOT, blocks, find_command, prose
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 CODE = {page: "\n".join([*spans(page), *(block.text for block in blocks(page))]) for page in PAGES}
 ONBOARD_OPTIONS = set(re.findall(r"--[\w-]+", onboard_parser().format_help())) - {"--help"}
+MODULES = list(ROOT.glob("[!.]*/**/*.py"))
 OTHER_OPTIONS = {"--help", "--version", "--signal"}
 
 
@@ -61,6 +62,8 @@ def test_files_and_python_names_exist(page):
     for span in spans(page):
         if name := re.match(rf"(python -m )?({folders}(\.\w+)+)", span):
             pkgutil.resolve_name(name[2])
+        elif re.fullmatch(r"[\w/]+\.py", span):
+            assert any(module.match(span) for module in MODULES), span
 
 
 @each_page

@@ -4,7 +4,6 @@ import re
 import shlex
 import shutil
 import subprocess
-import sys
 import tomllib
 from pathlib import Path
 
@@ -24,7 +23,7 @@ TOML = [block for page in PAGES for block in blocks(page, "toml")]
 
 # These commands are only parsed. After a slow one, so is the rest of its block.
 NEEDS_A_DEVICE = re.compile(r"--target (external|cortex-m4)")
-TAKES_MINUTES = re.compile(r"(envelope|forecast) train")
+TRAINS_AT_LENGTH = re.compile(r"(envelope|forecast) train")
 NOT_OURS = {".", "apt-get", "cp", "pip", "python3", "systemctl", "uv"}
 
 
@@ -36,7 +35,7 @@ def run_shell(block):
             words, saved = (words[:-2], words[-1]) if ">" in words else (words, "out.txt")
             command, arguments = find_command(words)
             command.make_context(program, arguments)
-            only_parsing = only_parsing or TAKES_MINUTES.match(line)
+            only_parsing = only_parsing or TRAINS_AT_LENGTH.match(line)
             if not (only_parsing or NEEDS_A_DEVICE.search(line)):
                 Path(saved).write_text(run_faultwing(block, words))
         elif program == "faultwing-onboard":
@@ -59,8 +58,8 @@ def run_faultwing(block, words):
 def run_python(block):
     if block.text.startswith("def test_"):
         Path("test_snippet.py").write_text(block.text)
-        Path("conftest.py").write_text('pytest_plugins = ["hil.fixture"]')
-        subprocess.run([sys.executable, "-m", "pytest", "test_snippet.py"], check=True)
+        options = ["--import-mode=importlib", "-p", "hil.fixture"]
+        assert pytest.main([*options, "test_snippet.py"]) == pytest.ExitCode.OK, str(block)
     else:
         exec(compile("\n" * block.line + block.text, block.page, "exec"), {})
 
