@@ -1,5 +1,7 @@
 """The regression tasks that trainers are compared on. Needs numpy alone, so peers can share it."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -49,3 +51,11 @@ def large_surface(seed: int = 0) -> Task:
         + 0.3 * np.exp(-3 * (a**2 + d**2))
     )
     return Task(x[:20_000], y[:20_000] + rng.normal(0, 0.01, 20_000), x[20_000:], y[20_000:])
+
+
+# The task, the fuzzy sets for each input, and the seconds after which a peer is stopped.
+ANFIS_TASKS: dict[str, tuple[Callable[[], Task], int, float]] = {
+    "Mackey-Glass from 0": (partial(mackey_glass, 0.0), 2, 15),
+    "Mackey-Glass from 1.2": (partial(mackey_glass, 1.2), 2, 15),
+    "20,000 rows": (large_surface, 3, 60),
+}

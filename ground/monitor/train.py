@@ -6,7 +6,7 @@ towards them and none was seen by the model that is judged on it.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -25,10 +25,10 @@ from ground.monitor.healthy import HealthyData, gather_healthy
 from ground.monitor.isolation import Isolation, isolate
 from ground.monitor.schema import BlockError
 from ground.monitor.spec import Spec
+from ground.progress import Progress, unreported
 from onboard._core import lib
 from onboard.errors import InputError
 
-Progress = Callable[[str, int, int], None]  # what is under way, steps done, steps in all
 Thresholds = dict[str, dict[str, float]]  # by check, then by statistic
 
 _ALARMS_LISTED = 50
@@ -53,7 +53,7 @@ def train(
     spec: Spec,
     logs: Iterable[Log],
     labels: Sequence[Label] = (),
-    progress: Progress = lambda *_: None,
+    progress: Progress = unreported,
 ) -> Trained:
     spec.bus_fields()  # a mistake in the DBC is better found before the fitting than after
     data = gather_healthy(logs, spec.channels, spec.settings.rate_hz, labels)

@@ -89,7 +89,7 @@ def motion(
     return np.array(rates), {**channels, "nz": (_PILOT_ARM_FT * q_rate + _UO * x.q - w_rate) / _G}
 
 
-def _fly(time: Floats, white: Floats, severity: Mapping[str, Floats]) -> dict[str, Floats]:
+def fly(time: Floats, white: Floats, severity: Mapping[str, Floats]) -> dict[str, Floats]:
     """Each channel, (time, runs), by fourth-order Runge-Kutta with noise held over a step."""
     step, state, rows = 1 / RATE_HZ, np.zeros((len(State._fields), white.shape[-1])), []
     for k, now in enumerate(time):
@@ -107,7 +107,7 @@ def _simulate(batch: Batch) -> Iterator[Run]:
     time = np.arange(-_SETTLING_S * RATE_HZ, round(batch.duration_s * RATE_HZ) + 1) / RATE_HZ
     spreads = np.sqrt(RATE_HZ) * np.array([1, 1, batch.noise])
     white = np.stack([rng.normal(0, spreads, (len(time), 3)) for rng in batch.rngs], axis=-1)
-    log = _fly(time, white, severities(batch.faults, FAULTS, time))
+    log = fly(time, white, severities(batch.faults, FAULTS, time))
     noise, kept = {"q": _GYRO_NOISE_DEG_S, "nz": _NZ_NOISE_G}, time >= 0
     for k in range(len(batch.rngs)):
         yield batch.run(k, time[kept], {n: (log[n][kept, k], noise.get(n, 0.0)) for n in log})

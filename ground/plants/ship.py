@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from scipy.signal import lfilter
 
 from ground.arrays import Floats
 from ground.plants.injection import severities
@@ -20,8 +19,8 @@ FULL_TORQUE_NM, SHAFT_KG_M2, FRICTION_NM_S = 8e5, 2e5, 3e3
 # The hull grows with its engines, so these are for each shaft.
 HULL_KG, RESISTANCE_N_S2_M2 = 6e6, 6900.0
 WAKE, THRUST_DEDUCTION = 0.2, 0.15
-_ENGINE_S, _GOVERNOR_GAIN, _GOVERNOR_RESET_S = 0.25, 0.3, 2.0
-PITCH_GAIN, WORST_LEAK, _PITCH_RATE_LIMIT = 0.5, 0.05, 0.1
+ENGINE_S, GOVERNOR_GAIN, GOVERNOR_RESET_S = 0.25, 0.3, 2.0
+PITCH_GAIN, WORST_LEAK, PITCH_RATE_LIMIT = 0.5, 0.05, 0.1
 _SEA_S, _SEA_INFLOW_M_S, _SEA_FORCE_N = 3.0, 0.15, 2e4
 
 _FAULTS = {
@@ -50,17 +49,16 @@ class Drive:
 
 def propeller(shaft: Floats, pitch: Floats, inflow_m_s: Floats) -> tuple[Floats, Floats]:
     """Thrust in N and torque in N m, for a shaft speed in rad/s and a pitch from -1 to 1."""
-    thrust = np.abs(shaft) * (9000 * pitch * shaft - 5000 * inflow_m_s)
-    torque = np.abs(shaft) * ((600 + 7000 * pitch**2) * shaft - 2500 * pitch * inflow_m_s)
+    thrust = abs(shaft) * (9000 * pitch * shaft - 5000 * inflow_m_s)
+    torque = abs(shaft) * ((600 + 7000 * pitch**2) * shaft - 2500 * pitch * inflow_m_s)
     return thrust, torque
 
 
 def respond(drive: Drive, severity: Mapping[str, Floats]) -> dict[str, Floats]:
     """What the controllers see and do, from steady state. All is (time, shafts, runs)."""
-    step_s, lag = 1 / RATE_HZ, -np.expm1(-1 / (RATE_HZ * _ENGINE_S))
+    step_s, lag = 1 / RATE_HZ, -np.expm1(-1 / (RATE_HZ * ENGINE_S))
     shaft, pitch = drive.shaft_ref[0], drive.pitch_ref[0]
-    speed = _cruising_speed(shaft, pitch)
-    engine_nm = propeller(shaft, pitch, (1 - WAKE) * speed)[1] + FRICTION_NM_S * shaft
+    speed, engine_nm = steady(shaft, pitch)
     integral = engine_nm / FULL_TORQUE_NM
     strength_nm = FULL_TORQUE_NM * (1 - severity["slow_torque"]) * (1 - severity["engine_gain"])
     speed_gain = 1 + severity["speed_high"] - severity["speed_low"]
@@ -69,8 +67,8 @@ def respond(drive: Drive, severity: Mapping[str, Floats]) -> dict[str, Floats]:
     for k in range(len(drive.shaft_ref)):
         log["shaft_speed"][k] = shaft * speed_gain[k] + drive.speed_noise[k]
         log["pitch"][k], log["ship_speed"][k] = pitch + pitch_error[k], speed
-        push = _GOVERNOR_GAIN * (drive.shaft_ref[k] - log["shaft_speed"][k])
-        integral = np.clip(integral + push * step_s / _GOVERNOR_RESET_S, 0, 1)
+        push = GOVERNOR_GAIN * (drive.shaft_ref[k] - log["shaft_speed"][k])
+        integral = np.clip(integral + push * step_s / GOVERNOR_RESET_S, 0, 1)
         log["fuel_index"][k] = np.clip(integral + push, 0, 1)
 
         engine_nm = engine_nm + lag * (strength_nm[k] * log["fuel_index"][k] - engine_nm)
@@ -79,23 +77,25 @@ def respond(drive: Drive, severity: Mapping[str, Floats]) -> dict[str, Floats]:
         forward_n = ((1 - THRUST_DEDUCTION) * thrust_n + drive.force_n[k]).mean(axis=0)
         speed = speed + step_s * (forward_n - RESISTANCE_N_S2_M2 * speed * np.abs(speed)) / HULL_KG
         rate = PITCH_GAIN * (drive.pitch_ref[k] - log["pitch"][k])
-        rate = np.clip(rate, -_PITCH_RATE_LIMIT, _PITCH_RATE_LIMIT)
+        rate = np.clip(rate, -PITCH_RATE_LIMIT, PITCH_RATE_LIMIT)
         pitch = np.clip(pitch + step_s * (rate - WORST_LEAK * severity["pitch_leak"][k]), -1, 1)
     return log
 
 
-def _cruising_speed(shaft: Floats, pitch: Floats) -> Floats:
-    """Where thrust, which is linear in speed, meets resistance, (runs,)."""
+def steady(shaft: Floats, pitch: Floats) -> tuple[Floats, Floats]:
+    """The speed where thrust, linear in it, meets resistance, (runs,); and the engines' torque."""
     still, moving = (
         (1 - THRUST_DEDUCTION) * propeller(shaft, pitch, np.full_like(shaft, inflow))[0].mean(0)
         for inflow in (0, 1 - WAKE)
     )
     half = (still - moving) / (2 * RESISTANCE_N_S2_M2)
-    return np.sqrt(half**2 + still / RESISTANCE_N_S2_M2) - half
+    speed = np.sqrt(half**2 + still / RESISTANCE_N_S2_M2) - half
+    return speed, propeller(shaft, pitch, (1 - WAKE) * speed)[1] + FRICTION_NM_S * shaft
 
 
-def _excite(rng: np.random.Generator, time: Floats, shafts: int, noise: float) -> Floats:
+def excite(rng: np.random.Generator, time: Floats, shafts: int, noise: float) -> Floats:
     """One run's drive, (fields, time, shafts). The bridge gives both shafts the same orders."""
+    from scipy.signal import lfilter  # slow to load, and most plants do without
 
     def order(middle: float, reach: float) -> Floats:
         hertz, phases = rng.uniform([0.003, 0.01], [0.007, 0.025]), rng.uniform(size=2)
@@ -115,7 +115,7 @@ def _excite(rng: np.random.Generator, time: Floats, shafts: int, noise: float) -
 
 def _simulate(sides: tuple[str, ...], batch: Batch) -> Iterator[Run]:
     time = np.arange(round(batch.duration_s * RATE_HZ) + 1) / RATE_HZ
-    drive = Drive(*np.stack([_excite(r, time, len(sides), batch.noise) for r in batch.rngs], -1))
+    drive = Drive(*np.stack([excite(r, time, len(sides), batch.noise) for r in batch.rngs], -1))
     named = severities(batch.faults, _faults(sides), time)
     log = respond(drive, {f: np.stack([named[f + side] for side in sides], 1) for f in _FAULTS})
     # The controllers' own sensors already have their noise.

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from scipy.signal import lfilter
 
 from ground.arrays import Floats
 from ground.plants.injection import severities
@@ -137,6 +136,8 @@ def _gas_c(engine: Engine, core: Floats, theta: Floats) -> Floats:
 
 def _fly(rng: np.random.Generator, time: Floats) -> Floats:
     """One flight's PLA, ALT, MACH and TAT, (4, time)."""
+    from scipy.signal import lfilter  # slow to load, and most plants do without
+
     starts, levers, heights, machs, unrest = _PHASES.T
     starts = time[-1] * (starts + rng.uniform(-0.012, 0.012, len(starts)) * (starts > 0))
     phase = np.searchsorted(starts, time, "right") - 1
