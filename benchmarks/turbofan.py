@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks.harness import Context, Rows, command, trained
 from ground.evaluate.replay import Replayer
-from ground.forecast.extra import MISSING, has_extra
+from ground.extras import DEEP
 from ground.logs import Log, read_labels, read_log
 from ground.plants import write_runs
 from ground.plants.turbofan import TURBOFAN
@@ -19,8 +19,8 @@ _LIMITED = ("VSV", "EGT", "N1", "FF")
 
 
 def measure(context: Context) -> Rows:
-    if not has_extra():
-        yield "skipped", MISSING
+    if not DEEP.is_installed():
+        yield "skipped", DEEP.missing("Training a forecast")
         return
     folder = context.scratch
     paths = write_runs(TURBOFAN.runs([None] * GRAPH_RUNS, seed=0), folder / "train")

@@ -60,14 +60,14 @@ def train(
 
     The last fifth of the logs are the validation flights. Run it again to resume.
     """
-    from ground.forecast.extra import require_extra
+    from ground.extras import DEEP
     from ground.forecast.windows import Task, Windows
 
     task = Task(_names("--inputs", inputs), _names("--targets", targets), rate, history, horizon)
     tests, time_format = test or [], log_options.format
     read = [*logs, *tests, pretrained, log_options.dbc]
     console.check_outputs([output, report, save_encoder], read)
-    require_extra()
+    DEEP.require("Training a forecast")
     flights = _flights(_without(log_paths(logs), tests), task, time_format)
     unseen = Windows(task, _flights(tests, task, time_format)) if tests else None
 

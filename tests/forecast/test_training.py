@@ -9,10 +9,10 @@ import numpy as np
 import polars as pl
 import pytest
 
-from ground.forecast.extra import MISSING, has_extra
+from ground.extras import DEEP
 
-if not has_extra():
-    pytest.skip(MISSING, allow_module_level=True)
+if not DEEP.is_installed():
+    pytest.skip(DEEP.missing("Training a forecast"), allow_module_level=True)
 
 import torch
 

@@ -59,7 +59,7 @@ def test_a_filling_is_exact_on_its_own_polynomial_and_holds_at_the_end(method, d
 
 
 def test_without_the_extra_the_message_says_how_to_install_it(monkeypatch, tmp_path):
-    monkeypatch.setattr("ground.forecast.extra.find_spec", lambda name: None)
+    monkeypatch.setattr("ground.extras.find_spec", lambda name: None)
     options = ["--inputs", "u", "--targets", "u", "--rate", 1, "-o", tmp_path / "m.onnx"]
     outcome = faultwing("forecast", "train", "log.csv", *options)
     assert outcome.status == 2
