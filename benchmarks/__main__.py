@@ -7,6 +7,7 @@ from importlib import import_module
 from pathlib import Path
 
 from benchmarks.harness import Context, Race, duration
+from ground.words import quantity
 
 # Each section is a module here, with a function `measure`.
 GROUPS = {
@@ -26,8 +27,9 @@ def _cells(race: Race) -> list[str]:
         duration(figure) if race.unit == "s" else f"{figure:.1f} {race.unit}"
         for figure in (race.ours, race.theirs)
     )
-    verdict = "met" if race.ratio >= race.target else "MISSED"
-    ratio = f"{race.ratio:,.{0 if race.ratio >= 100 else 2}f}x; {race.target:.3g}x {verdict}"
+    ratio = f"{quantity(race.ratio, digits=3)}x"
+    if race.target:
+        ratio += f"; {race.target:g}x {'MISSED' if race.is_missed else 'met'}"
     return [race.what, ours, f"{race.peer}, {theirs}", ratio]
 
 
@@ -48,7 +50,8 @@ def main() -> None:
                 races += [row] if isinstance(row, Race) else []
                 cells = _cells(row) if isinstance(row, Race) else [*row, "", ""]
                 print(_LINE.format(name, *cells).rstrip(), flush=True)
-    for race in sorted(races, key=lambda race: race.ratio / race.target)[:_GAPS_LISTED]:
+    races.sort(key=lambda race: (not race.is_missed, race.ratio / (race.target or 1)))
+    for race in races[:_GAPS_LISTED]:
         print(_LINE.format("worst first", *_cells(race)))
 
 

@@ -13,7 +13,8 @@ def measure(context: Context) -> Rows:
     for name, (make_task, sets, _) in ANFIS_TASKS.items():
         task = make_task()
         is_small = len(task.x_train) < 1000
-        ours = curve_of([Anfis(sets, max_iterations=n) for n in _ITERATIONS], task, 2 + 5 * is_small)
+        models = [Anfis(sets, max_iterations=n) for n in _ITERATIONS]
+        ours = curve_of(models, task, repeats=9 if is_small else 2)
         results = {f"Anfis({sets})": ours[-1]}
         if is_small:
             clustered = Anfis(shape="gaussian", rules="cluster", max_rules=16)

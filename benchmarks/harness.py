@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import time
@@ -21,25 +22,33 @@ from ground.words import quantity
 NO_DATA = ("skipped", "set FAULTWING_DATA to the folder of real recordings")
 NO_PEERS = ("peers skipped", "`make bench` installs them")
 ONE_THREAD = dict.fromkeys(["OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"], "1")
+_PEAK = """
+import atexit, sys
+atexit.register(lambda: print(open("/proc/self/status").read(), file=sys.stderr))
+"""
 
 
 @dataclass(frozen=True)
 class Race:
     """Ours beside a peer or a baseline. Less is better.
 
-    target: how many times ours the other should take. Below one, ours may be the larger.
+    target: how many times ours the other should take. A baseline, which does less, has none.
     """
 
     what: str
     ours: float
     peer: str
     theirs: float
-    target: float = 2
+    target: float | None = None
     unit: Literal["s", "MiB"] = "s"
 
     @property
     def ratio(self) -> float:
         return self.theirs / self.ours
+
+    @property
+    def is_missed(self) -> bool:
+        return self.ratio < (self.target or 0)
 
 
 Figures: TypeAlias = Iterator[tuple[str, str]]  # what was measured, and the figure
@@ -95,3 +104,15 @@ def command(*arguments: object) -> str:
     """Run `faultwing` as a user does, start-up included, and give its standard output."""
     words = [sys.executable, "-m", "faultwing", *map(str, arguments)]
     return subprocess.run(words, check=True, capture_output=True, text=True).stdout
+
+
+def measured(program: str, *arguments: object) -> tuple[float, float]:
+    """A Python program's seconds, start-up included, and its own process's peak MiB."""
+    start, words = time.perf_counter(), [sys.executable, "-c", _PEAK + program, *arguments]
+    run = subprocess.run([*map(str, words)], capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr
+    return time.perf_counter() - start, int(re.findall(r"VmHWM:\s+(\d+)", run.stderr)[-1]) / 1024
+
+
+def measured_command(*arguments: object) -> tuple[float, float]:
+    return measured("from faultwing.cli import main; main()", *arguments)

@@ -9,12 +9,20 @@ from contextlib import closing
 from pathlib import Path
 
 from benchmarks.endurance import faulty_rows
-from benchmarks.harness import Context, Rows
+from benchmarks.harness import Context, Race, Rows, measured
+from benchmarks.nets import SIZES, Net
 from benchmarks.sensors import Sensors, memory_mib, onboard, pump_bundle
 from hil.ptys import Pty
 from onboard.ports import SerialPort
 
 _PROJECT = Path(__file__).parent.parent
+_PEER_LOOP = """
+import numpy, onnxruntime, serial
+session, line = onnxruntime.InferenceSession(sys.argv[1]), serial.serial_for_url("loop://")
+for _ in range(5000):
+    line.write(bytes(16))
+    session.run(None, {"x": numpy.frombuffer(line.read(16), numpy.float32)[None]})
+"""
 
 
 def small_install(folder: Path, *libraries: str) -> str:
@@ -57,9 +65,11 @@ def measure(context: Context) -> Rows:
     scratch = context.scratch
     bundle, record = pump_bundle(scratch / "pump.fwb", rate_hz=1000), scratch / "record"
     python = small_install(scratch / "venv", "pyserial", "python-can")
+    (graph := scratch / "net.onnx").write_bytes(Net.drawn(SIZES[0], 1).onnx())
+    peer = "a numpy, onnxruntime and pyserial loop", measured(_PEER_LOOP, graph)[1]
     for name, can in [("serial", False), ("CAN", True)]:
-        mib = peak_mib(bundle, record, python, can)
-        yield f"faultwing-onboard on {name}, recording, peak resident", f"{mib:.1f} MiB"
+        what = f"faultwing-onboard on {name}, recording, peak resident"
+        yield Race(what, peak_mib(bundle, record, python, can), *peer, None if can else 3, "MiB")
     starts = sorted(1000 * first_tick_s(bundle, record, python) for _ in range(11))
     yield (
         "start to first tick on serial, median and worst of 11",

@@ -1,38 +1,44 @@
-"""Reading and replaying long logs, and many."""
+"""Wide logs, long logs and many logs, of a made-up plant."""
 
-import re
-import subprocess
-import sys
-import time
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from benchmarks.harness import Context, Rows, best_seconds, command
-from benchmarks.pipeline import write_log
+from benchmarks.harness import (
+    Context,
+    Race,
+    Rows,
+    best_seconds,
+    command,
+    measured_command,
+    side_by_side,
+)
+from benchmarks.signals import write_log
+from ground.evaluate.replay import Replayer
 from ground.logs import read_log
 
 CHANNELS, MILLION = 20, 1_000_000
-_MEASURED = """
-import atexit, faultwing.cli, sys
-atexit.register(lambda: print(open("/proc/self/status").read(), file=sys.stderr))
-faultwing.cli.main()
-"""
 
 
 def measure(context: Context) -> Rows:
     spec, bundle = context.scratch / "m.toml", context.scratch / "m.fwb"
+    for channels in (4, 200):
+        log = write_log(context.scratch / "wide.csv", 50_000, channels)
+        for name, *words in [("init", log, "-o", spec), ("train", spec, log, "-o", bundle)]:
+            figures = "{:.1f} s, {:.0f} MiB".format(*measured_command(name, *words))
+            yield f"{name}, 50,000 rows of {channels} channels", figures
+        replayer = Replayer(bundle)
+        seconds = best_seconds(partial(replayer.replay, replayer.read(log)), 3)
+        what = f"replay of those {len(replayer.bundle.checks)} checks, reading aside"
+        yield what, f"{50_000 / seconds:,.0f} ticks/s"
     short = write_log(context.scratch / "short.csv", 20_000, CHANNELS)
     command("init", short, "-o", spec)
     command("train", spec, short, "-o", bundle)
     million = write_log(context.scratch / "million.csv", MILLION, CHANNELS)
-    ours, polars = (best_seconds(partial(read, million), 3) for read in (read_log, pl.read_csv))
-    yield (
-        f"read 1 million rows of {CHANNELS} channels",
-        f"{ours:.2f} s, {ours / polars:.2f} times polars",
-    )
+    ours, polars = side_by_side(partial(read_log, million), partial(pl.read_csv, million))
+    yield Race(f"read_log, a million rows of {CHANNELS} channels", ours, "polars", polars, 0.67)
     for rows, log in [(1, million), (10, _repeated(million, 10, context.scratch / "long.csv"))]:
         yield f"replay {rows} million rows", _replay(bundle, log)
     for count in (20, 200):
@@ -54,7 +60,4 @@ def _repeated(log: Path, times: int, path: Path) -> Path:
 
 def _replay(bundle: Path, logs: Path) -> str:
     """The memory is the command's own process; each worker takes about what one log does."""
-    start, words = time.perf_counter(), [sys.executable, "-c", _MEASURED, "replay", bundle, logs]
-    run = subprocess.run(list(map(str, words)), check=True, capture_output=True, text=True)
-    peak_kib = int(re.findall(r"VmHWM:\s+(\d+)", run.stderr)[-1])
-    return f"{time.perf_counter() - start:.1f} s, {peak_kib / 1024:.0f} MiB"
+    return "{:.1f} s, {:.0f} MiB".format(*measured_command("replay", bundle, logs))

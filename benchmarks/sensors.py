@@ -6,7 +6,6 @@ import struct
 import subprocess
 import sys
 import time
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -21,9 +20,10 @@ from ground.monitor.package import package
 from ground.monitor.spec import parse_spec
 from ground.monitor.train import train
 from hil.ptys import Pty, SlcanAdapter
+from hil.session import Sealer
 from onboard import Bundle, Monitor, heartbeat
 from onboard._core import ffi, lib
-from onboard.ports import Port, SerialPort, new_frame
+from onboard.ports import Port, SerialPort
 from onboard.update import read_or_previous
 
 SPEC = """
@@ -62,20 +62,19 @@ class Sensors:
     """Sends samples and syncs on a port. `heard` has each heartbeat field, and the last Tick."""
 
     def __init__(self, bundle: Bundle | Path, port: Port) -> None:
-        self._engine, self.port = Monitor(bundle).engine, port
-        self._base = self._engine.table.header.base_id
-        self._counters = Counter[int]()
-        self._frame, self._payload = new_frame(), ffi.new("fw_payload_t *")
+        engine = Monitor(bundle).engine
+        self.port, self._sealer, self._base = port, Sealer(engine), engine.table.header.base_id
+        self._payload = ffi.new("fw_payload_t *")
         self.heard: dict[str, int] = {}
 
     def sample(self, channel: int, value: float) -> None:
         (bits,) = struct.unpack("I", struct.pack("f", value))
-        self._send(channel, self._engine.table.channels[channel].data_id, bits)
+        self.port.send(self._sealer.frame(channel, bits))
 
     def tick(self, tick: int, row: Sequence[float]) -> None:
         for channel, value in enumerate(row):
             self.sample(channel, value)
-        self._send(lib.FW_ID_SYNC, lib.FW_ID_SYNC, tick % (1 << 32))
+        self.port.send(self._sealer.frame(lib.FW_ID_SYNC, tick % (1 << 32)))
 
     def listen(self) -> None:
         self.port.flush()
@@ -104,12 +103,6 @@ class Sensors:
         for tick, row in enumerate(rows.tolist(), first):
             self.tick(tick, row)
         self.hear(Tick=(first + len(rows) - 1) % (1 << 32))
-
-    def _send(self, number: int, data_id: int, word: int) -> None:
-        self._counters[number] += 1
-        self._payload[0] = {"word": word, "counter": self._counters[number] % 256, "flags": 0}
-        lib.fw_frame_seal(self._frame, self._base + number, data_id, self._payload)
-        self.port.send(self._frame)
 
 
 @contextmanager

@@ -1,6 +1,9 @@
 """Made-up signals whose truth is known, for benchmarks and tests."""
 
+from pathlib import Path
+
 import numpy as np
+import polars as pl
 from scipy.signal import lfilter
 
 from ground.arrays import Floats
@@ -35,3 +38,17 @@ def saturating(rows: int, seed: int) -> tuple[Floats, Floats, Floats]:
     u = np.repeat(rng.uniform(-2, 2, rows // 8 + 1), 8)[:rows]
     true = lfilter([0, 0.3], [1, -1.2, 0.5], np.tanh(1.5 * u))
     return u, true + rng.normal(0, 0.02, rows), true
+
+
+def write_log(path: Path, rows: int, channels: int) -> Path:
+    """Groups of four channels: a source, and a lagged, a curved and a smoothed copy."""
+    rng, columns = np.random.default_rng(rows), {"time": np.arange(rows, dtype=float)}
+    for group in range(channels // 4):
+        source = lfilter([0.3], [1, -0.95], rng.normal(size=rows))
+        copies = [source, np.roll(source, 3), np.tanh(source), lfilter([0.2], [1, -0.8], source)]
+        for name, copy in zip(("source", "lagged", "curved", "smooth"), copies, strict=True):
+            columns[f"{name}_{chr(97 + group // 26)}{chr(97 + group % 26)}"] = (
+                copy + rng.normal(0, 0.02, rows)
+            ).round(4)
+    pl.DataFrame(columns).write_csv(path)
+    return path

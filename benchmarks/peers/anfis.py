@@ -1,6 +1,7 @@
 """Trains one ANFIS peer on one task, and prints (seconds, test RMSE) at each checkpoint."""
 
 import contextlib
+import io
 import json
 import sys
 import time
@@ -38,7 +39,9 @@ def neuro_fuzzy_toolbox(task: Task, sets: int) -> Curve:
 
     def train() -> None:
         epochs = 25 if len(x) < 1000 else 5
-        trainer = Hybrid_learning_algorithm(epochs, torch.nn.MSELoss(), optimizer_params={"lr": 0.01})
+        trainer = Hybrid_learning_algorithm(
+            epochs, torch.nn.MSELoss(), optimizer_params={"lr": 0.01}
+        )
         trainer(model, batches, verbose=False)
 
     return _resumed(train, lambda: task.rmse(np.asarray(model.predict(torch.tensor(task.x_test)))))
@@ -75,7 +78,7 @@ if __name__ == "__main__":
     peers = {peer.__name__: peer for peer in (anfis_toolbox, neuro_fuzzy_toolbox, xanfis)}
     make_task, sets, budget_s = ANFIS_TASKS[sys.argv[2]]
     curve = []
-    with contextlib.redirect_stdout(sys.stderr):
+    with contextlib.redirect_stdout(io.StringIO()):
         for point in peers[sys.argv[1].replace("-", "_")](make_task(), sets):
             curve.append(point)
             if point[0] > budget_s:
