@@ -1,5 +1,6 @@
 """Reads a dense network from an ONNX graph."""
 
+import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,8 @@ from ground.imports.dense import MAX_UNITS, SQUASHES, Activation, DenseNetwork
 from ground.models.base import Affine
 
 _RESHAPING = {"Cast", "Flatten", "Identity", "Reshape", "Squeeze"}
+# Exporters leave these on constants: for weights that repeat, and for whitening.
+_FOLDED: dict[str, Callable[[Floats], Floats]] = {"Identity": np.asarray, "Sqrt": np.sqrt}
 
 
 def read_dense(path: Path, inputs: int) -> DenseNetwork:
@@ -21,7 +24,7 @@ def read_dense(path: Path, inputs: int) -> DenseNetwork:
         graph = onnx.load_model_from_string(path.read_bytes()).graph
     except DecodeError:
         raise ValueError("not an ONNX file. Export the model again") from None
-    constants = {tensor.name: _array(tensor) for tensor in graph.initializer}
+    constants = {tensor.name: _array(tensor, path) for tensor in graph.initializer}
     flowing = [value.name for value in graph.input if value.name not in constants]
     if len(flowing) != 1 or not graph.output:
         raise ValueError("the graph needs one input, (batch, inputs), and an output")
@@ -29,7 +32,10 @@ def read_dense(path: Path, inputs: int) -> DenseNetwork:
     for node in graph.node:
         settings = {a.name: onnx.helper.get_attribute_value(a) for a in node.attribute}
         if node.op_type == "Constant" and "value" in settings:
-            constants[node.output[0]] = _array(settings["value"])
+            constants[node.output[0]] = _array(settings["value"], path)
+            continue
+        if node.op_type in _FOLDED and node.input[0] in constants:
+            constants[node.output[0]] = _FOLDED[node.op_type](constants[node.input[0]])
             continue
         if [name for name in node.input if name and name not in constants] != [current]:
             raise ValueError(f"its {node.op_type} is on a branch. Give one chain of dense layers")
@@ -46,10 +52,15 @@ def read_dense(path: Path, inputs: int) -> DenseNetwork:
     raise ValueError("no chain of nodes leads to the graph's output. Export the model again")
 
 
-def _array(tensor: onnx.TensorProto) -> Floats:
-    if tensor.data_location == onnx.TensorProto.EXTERNAL:
-        raise ValueError("its weights are in another file. Export it with external_data=False")
-    return onnx.numpy_helper.to_array(tensor).astype(np.float64)
+def _array(tensor: onnx.TensorProto, path: Path) -> Floats:
+    """By default torch keeps the weights in a second file, beside the graph's."""
+    if math.prod(tensor.dims) > MAX_UNITS**2:
+        raise ValueError(f"its {tensor.name} is too large. Use up to {MAX_UNITS} units a layer")
+    try:
+        return onnx.numpy_helper.to_array(tensor, str(path.absolute().parent)).astype(np.float64)
+    except onnx.checker.ValidationError:
+        name = onnx.external_data_helper.ExternalDataInfo(tensor).location
+        raise ValueError(f"its weights are in {name}. Put that file beside it") from None
 
 
 def _identity(width: int) -> Affine:
@@ -69,6 +80,9 @@ def _as_affine(
         "Gemm": lambda x, weights, bias=0: (
             settings.get("alpha", 1) * x @ (weights.T if settings.get("transB") else weights)
             + settings.get("beta", 1) * bias
+        ),
+        "BatchNormalization": lambda x, gain, bias, mean, variance: (
+            (x - mean) * gain / np.sqrt(variance + settings.get("epsilon", 1e-5)) + bias
         ),
         "Scaler": lambda x: (x - settings["offset"]) * settings["scale"],
         "LinearRegressor": lambda x: (

@@ -135,3 +135,29 @@ def test_every_truncation_is_refused(tmp_path):
             (path := tmp_path / "cut").write_bytes(whole[:length])
             with pytest.raises(ValueError, match=r"\. [A-Z]|needs"):
                 read(path, 2)
+
+
+def test_weights_in_a_second_file_are_read_as_torch_leaves_them(tmp_path):
+    model, path = graph("Relu"), tmp_path / "net.onnx"
+    (wanted,) = onnxruntime.InferenceSession(model.SerializeToString()).run(None, {"x": X})
+    onnx.save(model, path, save_as_external_data=True, location="net.data", size_threshold=0)
+    assert in_the_core(path) == pytest.approx(wanted[:, 0], abs=3e-4)
+    (tmp_path / "net.data").unlink()
+    with pytest.raises(InputError, match=r"its weights are in net\.data"):
+        in_the_core(path)
+
+
+def test_batch_normalisation_and_arithmetic_on_constants_are_folded_in(tmp_path):
+    model = graph("Tanh")
+    nodes = [
+        helper.make_node("Identity", ["spread"], ["gain"]),
+        helper.make_node("Sqrt", ["spread"], ["variance"]),
+        helper.make_node("BatchNormalization", ["n", "gain", "b1", "b1", "variance"], ["g"]),
+    ]
+    model.graph.initializer.append(numpy_helper.from_array(np.arange(1, 6, dtype="f"), "spread"))
+    model.graph.node[1].output[0] = "n"
+    for node in reversed(nodes):
+        model.graph.node.insert(2, node)
+    onnx.save(model, path := tmp_path / "net.onnx")
+    (wanted,) = onnxruntime.InferenceSession(path).run(None, {"x": X})
+    assert in_the_core(path) == pytest.approx(wanted[:, 0], abs=3e-4)
