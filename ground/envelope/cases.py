@@ -66,12 +66,20 @@ class Space:
         return row
 
     def parse(self, altitude_ft: float, climb_deg: float, words: Iterable[str]) -> Floats:
-        """A case from the command line's NAME=VALUE, where a bare NAME means 1."""
+        """A case from the command line's NAME=VALUE, where a bare NAME means a total loss."""
         try:
-            pairs = (word.partition("=") for word in words)
-            return self.case(altitude_ft, climb_deg, {n: float(v or 1) for n, _, v in pairs})
+            return self.case(altitude_ft, climb_deg, dict(map(self._failure, words)))
         except ValueError as error:
             raise InputError(f"--failure: {error}.") from None
+
+    def _failure(self, word: str) -> tuple[str, float]:
+        name, _, value = word.partition("=")
+        is_angle = self.names[self.columns(name)[0]] in (*self.names[LOWS], *self.names[HIGHS])
+        try:
+            return name, float(value or ("" if is_angle else 1))
+        except ValueError:
+            wanted = "DEGREES" if is_angle else "SHARE, from 0 to 1"
+            raise ValueError(f"write {name}={wanted}") from None
 
     def subsystems(self, cases: Floats) -> Ints:
         """Which of the six failures each case has, as bits: the engines, surfaces and structure."""

@@ -108,6 +108,8 @@ def test_a_mode_that_no_control_reaches_is_found():
         (80, ["--failure", "left_engine", "--failure", "right_engine"], 1, "thrust above"),
         (80, ["--failure", "rudder_jam=25"], 1, "rudder or sideslip"),
         (80, ["--failure", "left_engin"], 2, '"left_engine"'),
+        (80, ["--failure", "rudder_jam"], 2, "rudder_jam=DEGREES"),
+        (80, ["--failure", "left_engine=50%"], 2, "left_engine=SHARE"),
         (80, ["--failure", "rudder_jam=nan"], 2, "from -30 to 30"),
         ("nan", [], 2, "--speed-kt"),
     ],
