@@ -64,7 +64,7 @@ def train(
     from ground.forecast.windows import Task, Windows
 
     task = Task(_names("--inputs", inputs), _names("--targets", targets), rate, history, horizon)
-    tests, time_format = test or [], log_options.format
+    tests, time_format = log_paths(test) if test else [], log_options.format
     read = [*logs, *tests, pretrained, log_options.dbc]
     console.check_outputs([output, report, save_encoder], read)
     DEEP.require("Training a forecast")
@@ -115,7 +115,7 @@ def predict(
     from ground.forecast import graph as graphs
     from ground.forecast.windows import Flight
 
-    console.check_output(output, [model, log, log_options.dbc])
+    console.check_output(output, [model, log, log_options.dbc], graphs.holds_forecasts(output))
     graph = graphs.Graph.read(model)
     if (task := graph.task) is None:
         raise InputError(
@@ -136,13 +136,11 @@ def _names(option: str, text: str) -> tuple[str, ...]:
 
 
 def _without(logs: list[Path], tests: list[Path]) -> list[Path]:
-    """Each flight once, and no test flight, which a pattern such as *.csv also matches."""
-    distinct = {path.resolve(): path for path in logs}
-    for path in tests:
-        distinct.pop(path.resolve(), None)
-    if not distinct:
+    """No test flight, which a pattern such as *.csv also matches."""
+    held = {path.resolve() for path in tests}
+    if not (rest := [path for path in logs if path.resolve() not in held]):
         raise InputError(f"{logs[0]}: every log is a --test flight. Give another to learn from.")
-    return list(distinct.values())
+    return rest
 
 
 def _flights(paths: list[Path], task: "Task", time_format: "TimeFormat") -> list["Flight"]:
@@ -165,4 +163,7 @@ def _print_comparison(result: "Comparison") -> None:
         if ratios:
             print(f"{study}: {', '.join(f'{key} {x:.3f}' for key, x in ratios.items())}.")
     print(result.verdict)
-    print(f"The 90% intervals cover {result.coverage.mean():.1%}.")
+    if result.is_test:
+        print(f"The 90% intervals cover {result.coverage.mean():.1%}.")
+    else:
+        print("These flights calibrated the 90% intervals. Give --test flights to check them.")

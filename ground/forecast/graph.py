@@ -13,6 +13,7 @@ from onboard.inference import MAX_GRAPH_BYTES, Inference
 
 TASK_KEY = "faultwing.task"
 _ENDS = ("", " low", " high")
+_HEADER = b"time,ahead_s,"
 
 
 class Graph(Inference):
@@ -57,3 +58,11 @@ def predict(graph: Graph, task: Task, flight: Flight) -> pl.DataFrame:
         for end, values in zip(_ENDS, outputs, strict=False):
             columns[target + end] = values[:, :, k].ravel()
     return pl.DataFrame(columns)
+
+
+def holds_forecasts(path: Path) -> bool:
+    """Whether this is a CSV file of what `predict` gives, and so not a log."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(len(_HEADER)) == _HEADER

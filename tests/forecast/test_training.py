@@ -50,7 +50,9 @@ def tiny(tmp_path_factory, one_thread):
     folder = tmp_path_factory.mktemp("tiny")
     logs = [write_csv(folder / f"{seed}.csv", plant_columns(600, seed)) for seed in range(4)]
     options = "--inputs u,y --targets y --rate 1 --history 16 --horizon 2 --steps 150 --members 2"
-    more = ["--test", logs[3], "-o", folder / "tiny.onnx", "--json"]
+    (folder / "unseen").mkdir()
+    (folder / "unseen/3.csv").symlink_to(logs[3])
+    more = ["--test", folder / "unseen", "-o", folder / "tiny.onnx", "--json"]
     return folder, faultwing("forecast", "train", *logs, *options.split(), *more).json
 
 
@@ -75,12 +77,20 @@ def test_predict_gives_the_logs_units_without_torch(tiny):
     assert ((table["y low"] < table["y"]) & (table["y"] < table["y high"])).all()
 
 
+def test_predict_replaces_its_own_table_and_never_a_log(tiny):
+    folder, _ = tiny
+    words = ["forecast", "predict", folder / "tiny.onnx", folder / "3.csv", "-o"]
+    outputs = ["again.csv", "again.csv", "2.csv"]
+    assert [faultwing(*words, folder / name).status for name in outputs] == [0, 0, 2]
+
+
 def test_it_learns_from_can_captures_and_forecasts_one(tmp_path):
     (tmp_path / "bus.dbc").write_text(DBC)
     log, model = write_capture(tmp_path / "bus.log", plant_columns(200)), tmp_path / "bus.onnx"
     task = "--inputs Engine.u,Engine.y --targets Engine.y --rate 1 --history 16 --horizon 2"
     dbc, quick = ["--dbc", tmp_path / "bus.dbc"], ["--steps", 5, "--members", 1]
-    assert faultwing("forecast", "train", log, *task.split(), *dbc, *quick, "-o", model).status == 0
+    trained = faultwing("forecast", "train", log, *task.split(), *dbc, *quick, "-o", model)
+    assert (trained.status, "intervals cover" in trained.out) == (0, False)
     assert faultwing("forecast", "predict", model, log, *dbc, "-o", tmp_path / "p.csv").status == 0
     forecasts = pl.read_csv(tmp_path / "p.csv")["Engine.y"]
     assert (len(forecasts), forecasts.mean()) == (2 * (200 - 15), pytest.approx(20, abs=2))
