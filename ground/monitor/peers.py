@@ -16,6 +16,7 @@ _FEWEST_UNITS, _MOST_CHANNELS, _ALIKE, _ROWS = 3, 24, 0.8, 20_000
 _AT_REST, _RUNNING = 0.1, 0.3
 _MOST_REST, _IDLE_QUANTILE, _BELOW_IDLE = 0.3, 0.05, 0.85
 _FEWEST_SAMPLES = 500  # their checks have many terms, and are slow to warm up
+_VECTOR = "]", {0, 1, 2}  # as in gyro_rad[0]: a sensor's axes, which agree only by chance
 _TOLERANCE = 0.03  # of the idling level
 _HOLD_OFF_S, _MOST_HOLD_OFF = 120, 0.05  # the latter of a typical log
 
@@ -65,8 +66,10 @@ def _numbered_families(names: Sequence[str]) -> list[list[str]]:
             found[parts[1], parts[3]][int(parts[2])] = name
     return [
         [family[number] for number in sorted(family)]
-        for family in found.values()
-        if _FEWEST_UNITS <= len(family) <= _MOST_CHANNELS // 2 and max(family) <= len(family)
+        for (_, ending), family in found.items()
+        if _FEWEST_UNITS <= len(family) <= _MOST_CHANNELS // 2
+        and max(family) <= len(family)
+        and (ending, set(family)) != _VECTOR
     ]
 
 

@@ -3,6 +3,7 @@
 import textwrap
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import chain, count
 from typing import Any
 
 from ground.logs import TimeFormat
@@ -69,10 +70,10 @@ class _CheckNames:
         self._taken: set[str] = set()
 
     def take(self, name: str) -> str:
-        while name in self._taken:
-            name += "_"
-        self._taken.add(name)
-        return name
+        numbered = chain([name], (f"{name}_{k}" for k in count(2)))
+        free = next(choice for choice in numbered if choice not in self._taken)
+        self._taken.add(free)
+        return free
 
 
 def _channels(proposal: Proposal) -> Iterator[str]:

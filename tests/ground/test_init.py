@@ -121,3 +121,18 @@ def test_on_a_wide_log_the_default_finds_as_much_as_tuned_pca(tmp_path):
     found = compare(30, 0.9, 24, tmp_path)
     assert found.false_alarms <= 1
     assert found.ours >= found.pca > 0.5
+
+
+@pytest.mark.parametrize(("name", "families"), [("gyro_rad[{}]", 0), ("esc[{}].rpm", 1)])
+def test_a_vectors_axes_are_not_like_units(name, families):
+    noise = np.random.default_rng(0).normal(0, 0.1, (3, 2000))
+    shared = plant_columns(2000)["y"]
+    columns = {name.format(k): shared + own for k, own in enumerate(noise)}
+    proposal = suggest([as_log({"time": np.arange(2000)} | columns)])
+    assert len(proposal.peers.families) == families
+
+
+def test_checks_of_one_name_are_numbered():
+    noise = np.random.default_rng(0).normal(size=(9, 60))
+    columns = {"time": np.arange(60)} | dict(zip("abcdefghi", noise, strict=True))
+    assert {"pattern", "pattern_2", "pattern_3"} <= set(parse_spec(proposed(columns)).checks)
