@@ -20,6 +20,8 @@ from ground.logs.time_format import (
 from onboard.errors import InputError, closest
 
 _DOUBTFUL_STEP_S = 100
+# The years 1990 to 2099 as a spreadsheet counts them, and rows up to about 10 s apart.
+_DAYS, _DOUBTFUL_STEP_DAYS = (32_874, 73_050), 1.2e-4
 _STEPS_SAMPLED = 100_000
 _DATE_NAME = re.compile(f"{WHOSE}(date|day)")
 
@@ -100,6 +102,11 @@ def _unit_of(sheet: Sheet, column: str, values: Floats) -> str:
         raise InputError(
             f'{sheet.path}: column "{column}" rises by {step:g} a row, which may not be seconds.'
             ' Give time_unit = "s", "ms", "us" or "ns" in the spec (--time-unit, with no spec).'
+        )
+    if _DAYS[0] <= values[0] <= _DAYS[1] and 0 < step <= _DOUBTFUL_STEP_DAYS:
+        raise InputError(
+            f'{sheet.path}: column "{column}" looks like a spreadsheet\'s day numbers. Save it as'
+            ' dates or, if it is seconds, give time_unit = "s" (--time-unit, with no spec).'
         )
     return "s"
 

@@ -52,7 +52,7 @@ class Log:
         if name not in self.channels:
             raise InputError(
                 f'{self.path}: no channel "{name}". {closest(name, self.channels)}; correct the'
-                ' name, or give the channel a column = "..." under [channels] in the spec.'
+                ' name. In a spec, a channel can also be given a column = "...".'
             )
         return self.channels[name]
 

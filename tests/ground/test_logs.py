@@ -71,6 +71,7 @@ def test_a_table_as_people_save_it_reads_like_a_clean_one(saved, text):
         ("time,a\n0,1\n1,2,3\n", "line 3: more cells"),
         ("time,a\n1 Feb,1\n", "line 2: .* is not a time"),
         ("time,a\n0,1\n4000,1\n8000,1\n", "may not be seconds"),
+        ("time,a\n45353.4166666667,1\n45353.4166782407,1\n", "day numbers"),
         ("time,a\n50,1\n51,1\n52,1\n0,1\n1,1\n", "line 5: time goes back from 52 to 0"),
         ("time,a\n0,1\n1,1\n1e12,1\n2,1\n3,1\n", "line 4: time 1000000000000 s is far from"),
         ("time,a,gps\n0,1,\n1,1,\n2,1,\n1.7e9,,5\n", '"gps" is on another clock'),
