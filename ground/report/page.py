@@ -78,11 +78,12 @@ def _pictures(replayer: Replayer, path: Path, score: LogScore) -> Iterator[Pictu
 
     yield picture("The whole log", (replay.start, replay.end), _STATE_ROWS)
     margin = _CLOSE_UP_TICKS / ticks.rate_hz
-    moments = [(f"{d.label.fault} at", d.label.start) for d in score.detections]
-    moments += [(f"{alarm.check} alarms at", alarm.time) for alarm in score.stray[:1]]
+    moments = [(f"{d.label.fault} at", d.label.start, d.delay_s or 0) for d in score.detections]
+    moments += [(f"{alarm.check} alarms at", alarm.time, 0) for alarm in score.stray[:1]]
     if len(ticks) > 20 * _CLOSE_UP_TICKS:
-        for words, time in moments[:MAX_CLOSE_UPS]:
-            span = max(replay.start, time - margin), min(replay.end, time + 2 * margin)
+        for words, time, delay in moments[:MAX_CLOSE_UPS]:
+            end = time + max(2 * margin, delay + margin)
+            span = max(replay.start, time - margin), min(replay.end, end)
             yield picture(f"Close-up: {words} {time:.14g} s", span, _CLOSE_UP_CHECKS)
 
 

@@ -29,12 +29,13 @@ def house_style() -> AbstractContextManager[None]:
 
 
 def to_png(figure: Figure) -> bytes:
-    """With a palette, which makes a report a third of the size."""
+    """With a palette, which makes a report a third of the size. Median cut keeps broad areas
+    true to their colour, and in a report that is their meaning."""
     figure.set_dpi(110)
     canvas, png = FigureCanvasAgg(figure), io.BytesIO()
     canvas.draw()
     image = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
-    image.quantize(128, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(png, "png")
+    image.quantize(256, Image.Quantize.MEDIANCUT).save(png, "png")
     return png.getvalue()
 
 

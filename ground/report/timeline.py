@@ -67,7 +67,7 @@ def plot_log(
                 panel.axvspan(label.start, label.end, color=_LABEL_COLOUR, alpha=0.1, linewidth=0)
         axes[-1].set(xlabel="time, s", xlim=(span[0], max(span[1], span[0] + 1 / ticks.rate_hz)))
         bottom, top = 0.45 / figure.get_figheight(), 1 - 0.05 / figure.get_figheight()
-        figure.subplots_adjust(left=0.12, right=0.88, bottom=bottom, top=top, hspace=0.18)
+        figure.subplots_adjust(left=0.135, right=0.85, bottom=bottom, top=top, hspace=0.18)
         return to_png(figure)
 
 
@@ -164,8 +164,8 @@ def _draw_tests(panel: Axes, window: _Window, check: CheckInfo) -> None:
 
 
 def _share_of_threshold(values: Floats, threshold: Threshold) -> Floats:
-    """Scaled so that the limits lie at -1 and 1. A lone limit faces the values' far extreme,
-    unless it was calibrated, and so counts from zero."""
+    """Scaled so that the limits lie at -1 and 1. A lone limit counts from the values'
+    safest extreme, or from zero if it was calibrated."""
     low, high = threshold.low, threshold.high
     if low is None and high is None:  # a classifier that only names faults
         return np.zeros_like(values)
@@ -174,6 +174,7 @@ def _share_of_threshold(values: Floats, threshold: Threshold) -> Floats:
     if low is None or high is None:
         limit = high if low is None else low
         assert limit is not None
-        reach = float(np.abs(np.nan_to_num(values - limit)).max()) or 1.0
+        spare = np.nan_to_num(limit - values if low is None else values - limit)
+        reach = float(spare.max() if spare.max() > 0 else -spare.min()) or 1.0
         low, high = (limit - 2 * reach, limit) if low is None else (limit, limit + 2 * reach)
     return (2 * values - (low + high)) / ((high - low) or 1.0)
