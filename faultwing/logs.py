@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, update_wrapper
 from pathlib import Path
@@ -100,6 +101,18 @@ def read_labels(path: Path | None) -> Sequence["Label"]:
     from ground import logs
 
     return logs.read_labels(path) if path else ()
+
+
+def labels_for(logs: Sequence[Path], path: Path | None) -> Sequence["Label"]:
+    """As `read_labels`, with a note where a slip would make faults count as healthy time."""
+    labels, names = read_labels(path), {log.name for log in logs}
+    if labels and names.isdisjoint(label.log for label in labels):
+        console.say(f"{path}: it names none of these logs, so all their time counts as healthy.")
+    for beside in () if path else dict.fromkeys(log.with_name("labels.csv") for log in logs):
+        with suppress(InputError, OSError):
+            if not names.isdisjoint(label.log for label in read_labels(beside)):
+                console.say(f"{beside}: its faults count as healthy time. Give it to --labels.")
+    return labels
 
 
 def channel_names(text: str | None) -> list[str] | None:

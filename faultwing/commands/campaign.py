@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from faultwing import console
-from faultwing.logs import log_paths, read_labels
+from faultwing.logs import labels_for, log_paths
 
 TrialsOption = Annotated[int, typer.Option(min=1, max=10_000, help="Times to try each fault at.")]
 WithinOption = Annotated[
@@ -27,7 +27,8 @@ def campaign(
     from ground.evaluate.replay import Replayer
     from ground.report.campaign import campaign_notes, campaign_table
 
-    paths, known_faults = log_paths(logs, labels), read_labels(labels)
+    paths = log_paths(logs, labels)
+    known_faults = labels_for(paths, labels)
     found = run_campaign(Replayer(bundle), paths, known_faults, trials, within, seed, scheduler)
     if as_json:
         console.print_json(found.to_json())
@@ -66,7 +67,7 @@ def evidence(
     digests = {bundle.name: file_digest(bundle)} | {
         p.name: refuse_if_seen(replayer, p) for p in paths
     }
-    known_faults = read_labels(labels)
+    known_faults = labels_for(paths, labels)
     batch = score_logs(replayer, paths, known_faults, settle, scheduler)
     console.fail_on(batch.errors)
     found = run_campaign(replayer, paths, known_faults, trials, within, 0, scheduler)

@@ -8,8 +8,8 @@ from faultwing import console
 from faultwing.logs import (
     LogOptions,
     channel_names,
+    labels_for,
     log_paths,
-    read_labels,
     read_logs,
     with_log_options,
 )
@@ -38,10 +38,11 @@ def init(
 
     dbc = log_options.dbc
     console.check_output(output, [*logs, labels, dbc])
+    paths = log_paths(logs, labels)
     proposal = suggest(
-        list(read_logs(log_paths(logs, labels), log_options.format)),
+        list(read_logs(paths, log_options.format)),
         channel_names(channels),
-        read_labels(labels),
+        labels_for(paths, labels),
         rate,
         max_checks,
     )

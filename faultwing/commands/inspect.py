@@ -5,6 +5,7 @@ import typer
 
 from faultwing import console
 from faultwing.logs import LogOptions, log_paths, read_logs, with_log_options
+from onboard.errors import InputError, one_line
 
 if TYPE_CHECKING:
     from ground.logs.summary import Summary
@@ -24,8 +25,13 @@ def inspect(
     from ground.logs.summary import summarise
 
     console.check_output(plot, [*logs, log_options.dbc])
-    summaries, pictures = [], []
-    for log in read_logs(log_paths(logs), log_options.format):
+    summaries, pictures, errors = [], [], []
+    for path in log_paths(logs):
+        try:
+            (log,) = read_logs([path], log_options.format)
+        except (InputError, OSError) as error:
+            errors.append(one_line(error))
+            continue
         summaries.append(summarise(log))
         for flaw in log.flaws.values():
             console.say(flaw)
@@ -33,14 +39,18 @@ def inspect(
             from ground.report import overview
 
             pictures.append((log.name, overview.plot_channels(log)))
+    errors = list(dict.fromkeys(errors))  # a bad DBC is every log's error
+    if not summaries:
+        console.fail_on(errors)
     if plot:
         overview.write_overview(plot, pictures)
         console.say(f"Wrote {plot}.")
     if as_json:
-        console.print_json({"logs": [summary.to_json() for summary in summaries]})
+        console.print_json({"logs": [summary.to_json() for summary in summaries], "errors": errors})
     else:
         for summary in summaries:
             _print(summary)
+    console.fail_on(errors)
 
 
 def _print(summary: "Summary") -> None:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from faultwing import console
-from faultwing.logs import log_paths, read_labels, read_logs
+from faultwing.logs import labels_for, log_paths, read_logs
 from onboard.errors import InputError
 
 if TYPE_CHECKING:
@@ -67,6 +67,8 @@ def evaluate(
 ) -> None:
     """Score a bundle's alarms against labelled faults."""
     errors: list[str] = []
+    if folds is None and bundle.suffix == ".toml":
+        raise InputError(f"{bundle}: this is a spec. Give its trained bundle, or add --folds.")
     if folds is None:
         batch = _evaluate(bundle, logs, labels, settle, report, scheduler)
         evaluation, errors = batch.evaluation, batch.errors
@@ -122,8 +124,8 @@ def _cross_validate(
 
     if path.suffix == ".fwb":
         raise InputError(f"{path}: --folds trains once for each fold. Give the spec instead.")
-    spec, known_faults = read_spec(path), read_labels(labels)
-    read = list(read_logs(log_paths(logs, labels), spec.time_format))
+    spec, paths = read_spec(path), log_paths(logs, labels)
+    known_faults, read = labels_for(paths, labels), list(read_logs(paths, spec.time_format))
     with console.progress_bar() as progress:
         return cross_validate(spec, read, known_faults, folds, settle_s, progress, scheduler)
 
@@ -136,16 +138,19 @@ def _evaluate(
     report: Path | None,
     scheduler: str | None,
 ) -> "Batch":
-    from ground.evaluate.batch import score_logs
+    from ground.evaluate.batch import score_logs, was_trained_on
     from ground.evaluate.replay import Replayer
 
     console.check_output(report, [bundle, *logs, labels])
     replayer, paths = Replayer(bundle), log_paths(logs, labels)
-    batch = score_logs(replayer, paths, read_labels(labels), settle_s, scheduler)
+    known_faults = labels_for(paths, labels) if labels else ()
+    batch = score_logs(replayer, paths, known_faults, settle_s, scheduler)
     if not batch.paths:
         console.fail_on(batch.errors)
     for note in (note for log in batch.evaluation.logs for note in log.replay.notes):
         console.say(note)
+    if labels and (seen := sum(was_trained_on(replayer, path) for path in batch.paths)):
+        console.say(f"The bundle was trained on {seen} of these logs, which flatters its scores.")
     if report:
         from ground.report.page import write_report
 

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from faultwing import console
-from faultwing.logs import log_paths, read_labels, read_logs
+from faultwing.logs import labels_for, log_paths, read_logs
 
 
 def train(
@@ -27,9 +27,10 @@ def train(
     from onboard import read_bundle
 
     console.check_outputs([output, report], [spec, *logs, labels])
-    parsed, known_faults = read_spec(spec), read_labels(labels)
+    parsed, paths = read_spec(spec), log_paths(logs, labels)
+    known_faults = labels_for(paths, labels)
     with console.progress_bar() as progress:
-        read = read_logs(log_paths(logs, labels), parsed.time_format)
+        read = read_logs(paths, parsed.time_format)
         trained = training.train(parsed, read, known_faults, progress)
     write_bundle(output, package(trained))
     console.say(f"Trained on {duration(trained.bench.data.hours)} of healthy time.")

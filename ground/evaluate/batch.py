@@ -11,6 +11,7 @@ from ground.evaluate.replay import Replayer
 from ground.evaluate.score import Evaluation, LogScore, score_log
 from ground.logs import Label
 from ground.logs.labels import labels_within
+from ground.logs.log import file_digest
 
 
 @dataclass(frozen=True)
@@ -39,3 +40,9 @@ def _score(replayer: Replayer, labels: Sequence[Label], settle_s: float, path: P
     replay = replayer.replay_file(path)
     replay = replace(replay, notes=[*replay.notes, *late_channels(replayer, path, replay)])
     return score_log(replay, labels_within(path, replay.start, replay.end, labels), settle_s)
+
+
+def was_trained_on(replayer: Replayer, path: Path) -> bool:
+    """Only a log with a training log's name is read again, for its hash."""
+    digest = replayer.manifest.calibration.logs.get(path.name)
+    return digest is not None and digest == file_digest(path)

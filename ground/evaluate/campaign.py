@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ground import faults, fleet
-from ground.arrays import Ints
+from ground.arrays import Ints, runs
 from ground.evaluate.replay import Replayer
 from ground.export.manifest import ChannelInfo
 from ground.logs import Label, Log, Ticks
@@ -164,12 +164,15 @@ def _quiet_pieces(
 ) -> Iterator[Log]:
     """Stretches in whose last `window` ticks the monitor, left alone, watches and is quiet."""
     ticks = replayer.align(log)
-    first = min(_LEAD_TICKS, len(ticks) // 3)
-    for onset in first + rng.permutation(max(0, len(ticks) - window - first))[:1000]:
-        rows = np.arange(max(0, onset - _LEAD_TICKS), onset + window + 1)
-        start, end = ticks.time(rows[[0, -1]])
-        if any(label.start <= end and start <= label.end for label in labels):
-            continue
+    time = ticks.time(np.arange(len(ticks)))
+    healthy, lead_in = np.ones(len(ticks), bool), np.full(len(ticks), -1)
+    for label in labels:
+        healthy &= (time < label.start) | (time > label.end)
+    for start, stop in runs(healthy):
+        onsets = np.arange(start + min(_LEAD_TICKS, (stop - start) // 3), stop - window)
+        lead_in[onsets] = np.maximum(start, onsets - _LEAD_TICKS)
+    for onset in rng.permutation(np.flatnonzero(lead_in >= 0))[:1000]:
+        rows = np.arange(lead_in[onset], onset + window + 1)
         piece = _as_log(replayer, log.path, ticks, rows)
         replay, onset_s = replayer.replay(piece), piece.end - window / ticks.rate_hz
         states = {e.check: e.state for e in replay.events if e.time < onset_s}.values()

@@ -51,6 +51,18 @@ def test_init_train_replay_and_evaluate(folder, faulty_log):
     totals = faultwing("evaluate", "m.fwb", faulty_log, "--labels", "labels.csv", "--json").json
     assert (totals["faults"], totals["detected"], totals["false_alarms"]) == (1, 1, 0)
     assert 0.7 < totals["monitored_share"] < 0.97
+    again = faultwing("evaluate", "m.fwb", faulty_log, "healthy.csv", "--labels", "labels.csv")
+    assert "trained on 1 of these logs" in again.err
+
+
+def test_faults_that_would_count_as_healthy_time_are_pointed_out(folder, bundle):
+    write_csv(Path("faulty.csv"), plant_columns(400))
+    assert "Give it to --labels" in faultwing("init", "faulty.csv", "-o", "a.toml").err
+    assert faultwing("init", "faulty.csv", "--labels", "labels.csv", "-o", "b.toml").err == ""
+    assert faultwing("init", "healthy.csv", "-o", "c.toml").err == ""
+    assert (
+        "names none" in faultwing("evaluate", bundle, "healthy.csv", "--labels", "labels.csv").err
+    )
 
 
 def test_the_report_is_self_contained_and_keeps_text_as_text(folder, bundle, faulty_log):
@@ -89,6 +101,7 @@ def test_hil_exits_1_when_deadlines_are_missed(bundle, faulty_log):
         ("campaign BUNDLE healthy.csv --within nan", "--within"),
         ("compare BUNDLE BUNDLE healthy.csv --within nan", "--within"),
         ("evaluate BUNDLE healthy.csv --labels labels.csv --settle nan", "--settle"),
+        ("evaluate monitor.toml healthy.csv --labels labels.csv", "--folds"),
         ("init healthy.csv --channels u,w -o out", "healthy.csv"),
         ("train monitor.toml -o labels.csv healthy.csv", "labels.csv"),
         ("init labels.csv -o out", "labels.csv"),

@@ -44,6 +44,14 @@ def test_a_bad_log_in_a_folder_is_reported_and_stops_no_other(bundle, logs):
     assert [log["log"] for log in json.loads(outcome.out)["logs"]] == ["1.csv", "3.csv"]
 
 
+def test_inspect_goes_on_past_a_bad_log(logs):
+    (logs / "1.csv").write_text("")
+    outcome = faultwing("inspect", logs, "--json")
+    document = json.loads(outcome.out)
+    assert (outcome.status, document["errors"]) == (2, outcome.err.splitlines())
+    assert [log["log"] for log in document["logs"]] == ["2.csv", "3.csv"]
+
+
 def test_a_folders_hidden_copies_are_not_logs(bundle, logs):
     (logs / ".ipynb_checkpoints").mkdir()
     write_csv(logs / ".ipynb_checkpoints/1-checkpoint.csv", plant_columns(500, 1))
@@ -121,3 +129,17 @@ def test_a_campaign_finds_a_known_threshold_and_a_blind_spot(logs, tmp_path):
     assert smallest["z", "dropout"] == 0
     assert {"channel": "z", "kind": "bias"} in found["blind_spots"]
     assert "controller" in found["caveat"]
+
+
+@pytest.mark.parametrize("fault", ["160,499", "0,250"])
+def test_a_campaign_uses_the_healthy_time_on_either_side_of_a_fault(tmp_path, fault):
+    spec = """
+    rate_hz = 1
+    channels = { y = {} }
+    checks.y = { kind = "limit", channel = "y", min = 10, max = 30 }
+    """
+    bundle = build_bundle(tmp_path / "m.fwb", spec, plant_columns(900))
+    (labels := tmp_path / "labels.csv").write_text(f"log,start,end,fault\n1.csv,{fault},leak\n")
+    log = write_csv(tmp_path / "1.csv", plant_columns(500, 1))
+    found = faultwing("campaign", bundle, log, "--labels", labels, "--trials", 2, "--json").json
+    assert 5 < found["curves"][0]["smallest"] < 20
