@@ -113,7 +113,7 @@ def _print_scores(evaluation: "Evaluation") -> None:
     )
     if isolation and rows:
         print(f"Named {isolation['named']} of {isolation['labels']} as their labels do.")
-    print(evaluation.rate_verdict)
+    print(*evaluation.caveats, evaluation.rate_verdict, sep="\n")
 
 
 def _cross_validate(

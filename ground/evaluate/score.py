@@ -161,6 +161,18 @@ class Evaluation:
         budget = self.manifest.calibration.budget_per_hour
         return judge_rate(self.false_alarms, self.watched_hours, budget)
 
+    @property
+    def caveats(self) -> list[str]:
+        """Where faults lie so close together that the count of detections misleads."""
+        credited = [(d.label.log, d.alarm) for d in self.detections if d.alarm]
+        shared = len(credited) - len(set(credited))
+        masked = sum(not d.alarm and d.label.fault in d.named for d in self.isolations)
+        said = {
+            f"Detections that share their alarm with another fault: {shared}.": shared,
+            f"Misses that were named, under an alarm that already stood: {masked}.": masked,
+        }
+        return [sentence for sentence, count in said.items() if count]
+
     def to_json(self) -> dict[str, Any]:
         totals = _detected(self.detections)
         alarms = totals["detected"] + self.false_alarms

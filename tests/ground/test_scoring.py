@@ -5,10 +5,11 @@ import pytest
 from scipy.stats import poisson
 
 from ground.evaluate.rates import judge_rate, rate_bound
-from ground.evaluate.replay import Replay, TimedEvent
-from ground.evaluate.score import score_log
+from ground.evaluate.replay import Replay, TimedDiagnosis, TimedEvent
+from ground.evaluate.score import Evaluation, score_log
 from ground.logs import Label
 from onboard import State
+from onboard.diagnosis import Answer, Diagnosis
 
 
 def scored(times, settle_s=0, windows=((100, 200),)):
@@ -53,3 +54,15 @@ def test_the_bound_is_poissons(alarms):
 )
 def test_the_verdict_says_what_the_hours_can_show(alarms, hours, words):
     assert re.search(words, judge_rate(alarms, hours, 0.1))
+
+
+def test_faults_too_close_to_count_apart_are_pointed_out():
+    alarms = [TimedEvent(26, "c", State.FAULT)]
+    named = [TimedDiagnosis(60, Diagnosis((Answer("third"),)))]
+    replay = Replay("log", 0, 99, 100, alarms, {}, 0, named)
+    spans = {"first": (15, 20), "second": (25, 40), "third": (55, 70)}
+    labels = [Label("log", *span, name) for name, span in spans.items()]
+    shared, masked = Evaluation(None, [score_log(replay, labels)]).caveats
+    assert shared.endswith("another fault: 1.")
+    assert masked.endswith("already stood: 1.")
+    assert Evaluation(None, [score_log(replay, labels[1:2])]).caveats == []
