@@ -60,7 +60,8 @@ def measure(context: Context) -> Rows:
         for line in _OF_ONE_SIZE:
             yield _race(line, "", "")
         if context.data:
-            yield _race(f"envelope fit {shlex.quote(str(context.data))}/gtm -o gtm.toml", "", "")
+            tables = shlex.quote(str(context.data / "gtm/T2_polynomial_aerodatabase.mat"))
+            yield _race(f"envelope fit {tables} -o gtm.toml", "", "")
     for size, counts in _SIZES.items():
         (context.scratch / size).mkdir()
         with chdir(context.scratch / size):

@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from io import BytesIO
 from typing import Any
 
 from onboard._core import lib
@@ -25,6 +26,30 @@ def parse_can_options(pairs: Iterable[str]) -> dict[str, str]:
             raise InputError(f'--can-option: "{pair}" has no value. Give KEY=VALUE.')
         options[key] = value
     return options
+
+
+class _ReadAhead:
+    """slcan asks its serial device for one byte at a time, at two system calls each.
+
+    It sets nothing on the device afterwards, as long as `send` is given no timeout.
+    """
+
+    def __init__(self, device: Any) -> None:
+        self._device, self._ahead, self._size = device, BytesIO(), 0
+
+    @property
+    def in_waiting(self) -> int:
+        return self._size - self._ahead.tell() or self._device.in_waiting
+
+    def read(self, size: int) -> bytes:
+        if data := self._ahead.read(size):
+            return data
+        data = self._device.read(max(size, self._device.in_waiting))
+        self._ahead, self._size = BytesIO(data), len(data)
+        return self._ahead.read(size)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._device, name)
 
 
 class CanPort:
@@ -50,6 +75,8 @@ class CanPort:
             raise InputError(
                 f"{address}: can't open it ({error}). {remedy}, whose driver is installed."
             ) from None
+        if interface == "slcan":
+            self._bus.serialPortOrig = _ReadAhead(self._bus.serialPortOrig)
         self._can, self._interface = can, interface
         self._frame = new_frame()
         self.malformed = self._failures_in_a_row = 0

@@ -21,7 +21,10 @@ def serve(link: Connection) -> None:
 
         graph = Inference(content, name)
     except (ImportError, ValueError) as error:
-        sys.exit(f"{name}: its checks stay stale, since the worker can't start: {error}")
+        # Said before the link closes, since the monitor then kills this process.
+        reason = f"its checks stay stale, since the worker can't start: {error}"
+        print(f"{name}: {reason}", file=sys.stderr)
+        return
     wanted = [Pick(*pick) for pick in picks]
     link.send_bytes(b"")
     while True:

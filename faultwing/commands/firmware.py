@@ -43,7 +43,7 @@ def firmware(
     elif limits != Limits():
         FIRMWARE.require("Checking the spec's [firmware] limits")
     elif not FIRMWARE.is_installed():
-        console.say(FIRMWARE.missing("Measuring it"))
+        console.say(FIRMWARE.missing("Cross-building or measuring it"))
         return
 
     from ground.firmware.build import cross_build

@@ -15,10 +15,12 @@ int32_t fw_square_root(int64_t x)
     uint64_t rest = (uint64_t)x;
     uint64_t root = 0;
     for (uint64_t bit = (uint64_t)1 << 60; bit != 0U; bit >>= 2) {
-        const uint64_t trial = root + bit;
-        const uint64_t taken = (rest >= trial) ? UINT64_MAX : 0U;
-        rest -= trial & taken;
-        root = (root >> 1) + (bit & taken);
+        if (bit <= (uint64_t)x) {
+            const uint64_t trial = root + bit;
+            const uint64_t taken = (rest >= trial) ? UINT64_MAX : 0U;
+            rest -= trial & taken;
+            root = (root >> 1) + (bit & taken);
+        }
     }
     return (int32_t)root;
 }

@@ -14,7 +14,7 @@ from ground.models.mlp import Mlp, layers_of
 Training: TypeAlias = Literal["ekf", "bptt"]
 
 MOST_STATES = 16
-_PASSES = {"ekf": 10, "bptt": 300}
+_PASSES, _LONG_ROWS = {"ekf": 10, "bptt": 300}, 20_000
 _RUN_IN, _STRAND_ROWS, _STRANDS_A_BATCH = 30, 60, 16
 _LEARNING_RATE, _LARGEST_SLOPE = 0.05, 1.0
 _FIRST_VARIANCE, _WANDER, _LEAST_NOISE = 0.01, 1e-6, 1e-6
@@ -46,7 +46,7 @@ class Recurrent(DynamicModel):
             )
         rng = np.random.default_rng(self.random_state)
         network = _Network(series, self.states)
-        passes = self.passes or _PASSES[self.training]
+        passes = self.passes or _usual_passes(self.training, len(series.y))
         start = network.first_weights(rng)
         way = network.kalman(start) if self.training == "ekf" else network.adam(start, passes, rng)
         tried = [(network.loss(weights), weights) for weights in islice(way, passes)]
@@ -66,6 +66,11 @@ class Recurrent(DynamicModel):
         return _Network(series, self.states).run(self._weights, series.u[:, None])[1][:, 0]
 
     _predict = _simulate
+
+
+def _usual_passes(training: Training, rows: int) -> int:
+    """Both methods learn as they go, so a long log needs fewer."""
+    return max(2, round(_PASSES[training] * min(1, _LONG_ROWS / rows)))
 
 
 class _Network:
