@@ -11,15 +11,25 @@ from onboard.errors import InputError
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
-    """Write beside `path`, and take its place only once all is on disk."""
-    partial = path.parent / f".{path.name}.{os.getpid()}.partial"
+    """Write beside `path`, and take its place only once all is on disk.
+
+    A link is followed, and a device or a pipe is written to: none of them is replaced.
+    """
+    if path.is_char_device() or path.is_fifo():
+        with path.open("wb") as file:
+            yield file
+        return
+    if path.is_block_device() or path.is_socket():
+        raise InputError(f"{path}: not a file. Give a file's name.")
+    target = Path(os.path.realpath(path))
+    partial = target.parent / f".{target.name}.{os.getpid()}.partial"
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+        target.parent.mkdir(parents=True, exist_ok=True)
         with partial.open("wb") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(path)
+        partial.replace(target)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
