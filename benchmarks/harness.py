@@ -110,7 +110,7 @@ def measured(program: str, *arguments: object) -> tuple[float, float]:
     """A Python program's seconds, start-up included, and its own process's peak MiB."""
     start, words = time.perf_counter(), [sys.executable, "-c", _PEAK + program, *arguments]
     run = subprocess.run([*map(str, words)], capture_output=True, text=True)
-    assert run.returncode == 0, run.stderr
+    assert run.returncode == 0, run.stderr.partition("Name:\t")[0]
     return time.perf_counter() - start, int(re.findall(r"VmHWM:\s+(\d+)", run.stderr)[-1]) / 1024
 
 

@@ -1,9 +1,12 @@
 """Runs many jobs: on this machine's cores or on a Dask cluster, by the same code."""
 
+import math
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -15,6 +18,7 @@ Result = TypeVar("Result")
 
 # Starting a worker takes about a second, in which one core gets through about this much.
 _WORTH_WORKERS_BYTES = 64 << 20
+WORTH_WORKERS_S, _MOST_WORKERS, _BATCHES_A_WORKER = 6.0, 8, 8
 _CONNECT_S = 10
 
 
@@ -62,6 +66,27 @@ def spread(
         # Asked for one worker, joblib would run the jobs here, whatever its backend.
         run = joblib.Parallel(-1) if scheduler else joblib.Parallel(workers, return_as="generator")
         yield from run(joblib.delayed(work)(job) for job in jobs)
+
+
+def spread_if_slow(work: Callable[[Job], Result], jobs: Sequence[Job]) -> Iterator[Result]:
+    """Each job's result, in order. They run here until their pace shows that workers would pay."""
+    import joblib
+
+    workers = min(joblib.cpu_count(), _MOST_WORKERS)
+    for done, job in enumerate(jobs, 1):
+        start, left = time.monotonic(), jobs[done:]
+        yield work(job)
+        left_s = (time.monotonic() - start) * len(left)
+        if min(workers, len(left)) > 1 and left_s > WORTH_WORKERS_S:
+            # In batches, since each takes with it a copy of whatever `work` holds.
+            size = math.ceil(len(left) / (workers * _BATCHES_A_WORKER))
+            batches = (left[first : first + size] for first in range(0, len(left), size))
+            yield from chain.from_iterable(spread(partial(_each, work), batches, None, workers))
+            return
+
+
+def _each(work: Callable[[Job], Result], jobs: Sequence[Job]) -> list[Result]:
+    return list(map(work, jobs))
 
 
 def _attempt(work: Callable[[Job], Result], job: Job) -> Result | InputError:

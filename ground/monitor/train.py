@@ -6,12 +6,14 @@ towards them and none was seen by the model that is judged on it.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
+from ground import fleet
 from ground.evaluate.score import count_separate
 from ground.export.manifest import Calibration, HealthyAlarm
 from ground.export.ops import RangeError
@@ -66,6 +68,32 @@ def train(
         return _Trainer(spec, data, progress).train()
 
 
+@contextmanager
+def _blaming(spec: Spec, check: str) -> Iterator[None]:
+    try:
+        yield
+    except (BlockError, RangeError, OverflowError) as error:
+        raise InputError(f"{spec.path}: checks.{check}: {error}.") from None
+
+
+def _new_bench(
+    spec: Spec, data: HealthyData, settled: Mapping[str, CheckSpec], held_out: slice = slice(0, 0)
+) -> Bench:
+    declared: dict[str, list[float]] = defaultdict(list)
+    for check in spec.checks.values():
+        for channel, values in check.declared_values().items():
+            declared[channel] += values
+    return Bench(data, held_out, declared, spec.settings.seed, settled)
+
+
+def _settled(
+    spec: Spec, data: HealthyData, earlier: Mapping[str, CheckSpec], name: str
+) -> CheckSpec:
+    """It may run in a worker."""
+    with one_thread(), _blaming(spec, name):
+        return spec.checks[name].settled(_new_bench(spec, data, earlier))
+
+
 class _Trainer:
     def __init__(self, spec: Spec, data: HealthyData, progress: Progress) -> None:
         self._spec, self._data, self._progress = spec, data, progress
@@ -73,9 +101,7 @@ class _Trainer:
         self._checks: dict[str, CheckSpec] = {}
 
     def train(self) -> Trained:
-        for name, check in self._spec.checks.items():
-            with self._step("Choosing a model for", name):
-                self._checks[name] = check.settled(self._bench())
+        self._choose_models()
         final = self._build(self._bench())
         folds = [self._build(self._bench(fold)) for fold in self._data.folds()]
         thresholds = self._calibrate(final, folds)
@@ -85,21 +111,28 @@ class _Trainer:
         isolation = isolate(final.bench, checks, plain if spec.settings.name_sensors else {})
         return Trained(spec, final.bench, checks, calibration, isolation)
 
+    def _choose_models(self) -> None:
+        """This is most of the work. Only a feature can make one check depend on another."""
+        spec, names = self._spec, list(self._spec.checks)
+        if spec.features:
+            settled: Iterator[CheckSpec] = map(
+                partial(_settled, spec, self._data, self._checks), names
+            )
+        else:
+            settled = fleet.spread_if_slow(partial(_settled, spec, self._data, {}), names)
+        for name in names:
+            with self._step("Choosing a model for", name):
+                self._checks[name] = next(settled)
+
     @contextmanager
     def _step(self, doing: str, name: str) -> Iterator[None]:
         self._progress(f"{doing} {name}", self._done, self._steps)
-        try:
+        with _blaming(self._spec, name):
             yield
-        except (BlockError, RangeError, OverflowError) as error:
-            raise InputError(f"{self._spec.path}: checks.{name}: {error}.") from None
         self._done += 1
 
     def _bench(self, held_out: slice = slice(0, 0)) -> Bench:
-        declared: dict[str, list[float]] = defaultdict(list)
-        for check in self._spec.checks.values():
-            for channel, values in check.declared_values().items():
-                declared[channel] += values
-        return Bench(self._data, held_out, declared, self._spec.settings.seed, self._checks)
+        return _new_bench(self._spec, self._data, self._checks, held_out)
 
     def _build(self, bench: Bench) -> _Build:
         drafts = {}
@@ -152,10 +185,8 @@ class _Trainer:
             for name, check in self._checks.items()
         }
         for name, check in self._checks.items():
-            try:
+            with _blaming(self._spec, name):
                 check.listen(build.bench, build.drafts[name], armed)
-            except BlockError as error:
-                raise InputError(f"{self._spec.path}: checks.{name}: {error}.") from None
         return armed
 
     def _count_alarms(self, folds: list[_Build], thresholds: Thresholds) -> Calibration:

@@ -57,7 +57,7 @@ class SubspaceCheck(ModalCheck):
         return []
 
     def settled(self, bench: Bench) -> "SubspaceCheck":
-        variances = self._axes(bench, self._variables(bench)[0])[1]
+        variances = self._axes(bench, _read(bench, self._variables(bench)[0]))[1]
         enough = 1 + int(np.searchsorted(variances.cumsum(), _KEPT_VARIANCE * variances.sum()))
         components = self.components or min(enough, len(variances) - 1)
         return self.model_copy(update={"components": components})
@@ -65,17 +65,19 @@ class SubspaceCheck(ModalCheck):
     def draft(self, bench: Bench) -> Draft:
         assert self.components is not None
         variables, levels = self._variables(bench)
-        centre, variances, whiten = self._axes(bench, variables)
+        values = _read(bench, variables)
+        centre, variances, whiten = self._axes(bench, values)
+        healthy, kept = (values - centre) @ whiten, self.components
         formats = [_SCORE] * len(variables)
         scores = ops.affine(bench.program, variables, whiten, -centre @ whiten, formats)
-        share = variances[: self.components].sum() / variances.sum()
+        share = variances[:kept].sum() / variances.sum()
         return _Draft(
-            f"{len(self.channels)} channels keep to {counted(self.components, 'component')},"
+            f"{len(self.channels)} channels keep to {counted(kept, 'component')},"
             f" with {min(share, 0.999):.1%} of their variance",
             self.channels[0],
             [
-                _excess(bench, "distance", scores[self.components :], levels),
-                _excess(bench, "T", scores[: self.components], ()),
+                _excess(bench, "distance", scores[kept:], healthy[:, kept:], levels),
+                _excess(bench, "T", scores[:kept], healthy[:, :kept], ()),
             ],
             notes=self.mode_notes(bench),
             contributions=self._contributions(bench, scores, whiten),
@@ -116,9 +118,8 @@ class SubspaceCheck(ModalCheck):
             variables += [ops.delay(program, signal, bench.ticks(lag)) for lag in self.lags_s]
         return variables, levels
 
-    def _axes(self, bench: Bench, variables: list[Signal]) -> tuple[Floats, Floats, Floats]:
+    def _axes(self, bench: Bench, values: Floats) -> tuple[Floats, Floats, Floats]:
         """The centre, each principal axis's variance, and the weights that give its scores."""
-        values = read_complete(bench, variables, _ROWS_PER_VARIABLE * len(variables))
         channels = [bench.data.channels[name] for name in self.channels for _ in self.lags_s]
         # No direction is keener than the sensors' steps allow.
         least = np.array([max(c.step / 2, _LEAST_SPREAD_OF_SWING * c.swing) or 1 for c in channels])
@@ -126,6 +127,10 @@ class SubspaceCheck(ModalCheck):
         distances = np.linalg.norm((values - centre) @ whiten, axis=1)
         usual = distances <= np.quantile(distances, 1 - _OUTLIER_SHARE)
         return _principal_axes(values[usual], least)
+
+
+def _read(bench: Bench, variables: list[Signal]) -> Floats:
+    return read_complete(bench, variables, _ROWS_PER_VARIABLE * len(variables))
 
 
 def _principal_axes(values: Floats, least: Floats) -> tuple[Floats, Floats, Floats]:
@@ -137,10 +142,10 @@ def _principal_axes(values: Floats, least: Floats) -> tuple[Floats, Floats, Floa
 
 
 def _excess(
-    bench: Bench, name: str, scores: Sequence[Signal], levels: Sequence[Signal]
+    bench: Bench, name: str, scores: Sequence[Signal], healthy: Floats, levels: Sequence[Signal]
 ) -> Statistic:
     """How far the scores' length is beyond its healthy median."""
     length = signal_ops.norm(bench.program, scores)
-    usual = float(np.median(read_complete(bench, [length])))
+    usual = float(np.median(np.linalg.norm(healthy, axis=1)))
     excess = signal_ops.beyond(bench.program, length, usual)
     return Anchored(name, excess, "spreads", _LEAST_EXCESS, one_sided=True, levels=levels)
