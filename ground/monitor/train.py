@@ -33,7 +33,7 @@ from onboard.errors import InputError
 
 Thresholds = dict[str, dict[str, float]]  # by check, then by statistic
 
-_ALARMS_LISTED = 50
+_ALARMS_LISTED, _ABOVE_OWN_PEAK = 50, 1.01
 
 
 @dataclass(frozen=True)
@@ -165,7 +165,9 @@ class _Trainer:
         )
         upset = tails.upsets(history[:, 0], persistence, self._data.hours)
         thresholds = {}
-        for statistic, values in zip(final.drafts[name].statistics, history.T, strict=True):
+        statistics = final.drafts[name].statistics
+        flown = final.bench.read([s.signal for s in statistics], np.arange(self._data.rows))
+        for statistic, values, own in zip(statistics, history.T, flown.T, strict=True):
             seen = float(np.mean(~np.isnan(values)))
             if statistic.band is None and seen == 0:
                 raise BlockError(
@@ -176,6 +178,9 @@ class _Trainer:
                 # A sum grows with both the height of an excursion and its length.
                 power = tails.TAIL_POWER / (2 if statistic.is_cusum else 1)
                 level = tails.threshold(values, persistence, alarms * seen, upset, power)
+                # The final build has its own weights, and watches where a fold read `outside`.
+                peak = tails.threshold(own, persistence, max(alarms, 1), upset)
+                level = max(level, _ABOVE_OWN_PEAK * peak)
                 thresholds[statistic.name] = min(max(level, statistic.floor), statistic.ceiling)
         return thresholds
 

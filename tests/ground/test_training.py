@@ -1,8 +1,11 @@
 """What a trained monitor does, on plants whose truth is known."""
 
+import math
+
 import numpy as np
 import pytest
 
+from ground import fleet
 from ground.evaluate.replay import Replayer
 from ground.logs import Label
 from ground.monitor import tails
@@ -199,3 +202,29 @@ def test_a_bad_spec_names_the_place(old, new, message):
 def test_a_check_that_cannot_be_trained_is_named(build, body, message):
     with pytest.raises(InputError, match=f"checks.it: .*{message}"):
         build(one_check(body), plant_columns(300))
+
+
+def test_a_condition_seen_only_once_raises_no_alarm_on_its_own_log(tmp_path):
+    """The fold that holds it out reads `outside` there, and so says nothing of it."""
+    rng, time = np.random.default_rng(0), np.arange(4000)
+    u = np.sin(time / 9) + 30 * ((time > 3200) & (time < 3600))
+    y = 2 * u + 0.5 * (u > 20) * np.sin(time / 30) + rng.normal(0, 0.05, 4000)
+    spec = """
+    rate_hz = 1
+    channels = { u = {}, y = {} }
+    checks.y = { kind = "residual", output = "y", inputs = ["u"], lags_s = [0], model = "linear" }
+    """
+    columns = {"time": time, "u": u, "y": y}
+    assert alarms_of(build_bundle(tmp_path / "m.fwb", spec, columns), columns) == []
+
+
+def test_workers_train_the_same_bundle(tmp_path, monkeypatch):
+    columns, spread, calls = plant_columns(1500), fleet.spread, []
+    monkeypatch.setattr("joblib.cpu_count", lambda: 2)
+    monkeypatch.setattr(fleet, "spread", lambda *given: calls.append(given) or spread(*given))
+    bundles = []
+    for worth_s in (math.inf, 0):
+        monkeypatch.setattr(fleet, "WORTH_WORKERS_S", worth_s)
+        bundles.append(build_bundle(tmp_path / "m.fwb", SPEC, columns).read_bytes())
+    assert len(calls) == 1
+    assert bundles[0] == bundles[1]
