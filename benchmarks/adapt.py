@@ -5,7 +5,7 @@ from pathlib import Path
 
 from benchmarks.harness import NO_DATA, Context, Rows, trained
 from ground.evaluate.score import score_log
-from ground.logs import TimeFormat, read_labels, read_log
+from ground.logs import LogFormat, read_labels, read_log
 from ground.logs.labels import labels_of
 from ground.monitor.spec_text import spec_text
 from ground.monitor.suggest import suggest
@@ -28,7 +28,7 @@ def leave_one_out(data: Path, scratch: Path) -> list[Outcome]:
     outcomes = []
     for held_out in logs:
         others = [log for log in logs if log is not held_out]
-        spec = spec_text(suggest(others, labels=labels), TimeFormat())
+        spec = spec_text(suggest(others, labels=labels), LogFormat())
         replay = trained(spec, others, labels, scratch).replay(held_out)
         score = score_log(replay, labels_of(held_out, labels))
         (found,) = score.detections

@@ -12,7 +12,7 @@ from benchmarks.harness import NO_DATA, Context, Rows, trained
 from ground.arrays import Floats
 from ground.evaluate.replay import Replay, Replayer
 from ground.evaluate.score import count_separate
-from ground.logs import Log, TimeFormat, read_log
+from ground.logs import Log, LogFormat, read_log
 from ground.monitor.spec_text import spec_text
 from ground.monitor.suggest import suggest
 from onboard import State
@@ -42,7 +42,7 @@ def leave_one_out(data: Path, scratch: Path, trials: int, seed: int = 0) -> Tota
     logs, rng = [_engines(read_log(path)) for path in paths], np.random.default_rng(seed)
     for path, log in zip(paths, logs, strict=True):
         others = [other for other in logs if other is not log]
-        monitor = trained(spec_text(suggest(others), TimeFormat()), others, (), scratch)
+        monitor = trained(spec_text(suggest(others), LogFormat()), others, (), scratch)
         air = log.time[pl.read_parquet(path, columns=["WOW"])["WOW"].eq_missing("AIR").to_numpy()]
         healthy = monitor.replay(log)
         totals.false_alarms += count_separate([alarm.time for alarm in healthy.alarms])

@@ -11,7 +11,7 @@ from sklearn.decomposition import PCA
 from benchmarks.harness import Context, Rows, trained
 from benchmarks.signals import correlated
 from ground.arrays import Floats
-from ground.logs import Log, TimeFormat
+from ground.logs import Log, LogFormat
 from ground.monitor.spec_text import spec_text
 from ground.monitor.suggest import suggest
 
@@ -64,7 +64,7 @@ def compare(channels: int, memory: float, runs: int, scratch: Path) -> Outcome:
     training = correlated(_TRAINING_ROWS, channels, memory, 0)
     healthy = correlated(_HEALTHY_ROWS, channels, memory, 1)
     faulty, logs = list(_faulty(channels, memory, runs)), [_log(training)]
-    monitor = trained(spec_text(suggest(logs), TimeFormat()), logs, (), scratch)
+    monitor = trained(spec_text(suggest(logs), LogFormat()), logs, (), scratch)
     found = [any(a.time >= _ONSET for a in monitor.replay(_log(run)).alarms) for run in faulty]
     return Outcome(
         float(np.mean(found)),

@@ -14,7 +14,7 @@ from faultwing import console
 from onboard.errors import InputError
 
 if TYPE_CHECKING:
-    from ground.logs import Label, Log, TimeFormat
+    from ground.logs import Label, Log, LogFormat
 
 
 @dataclass(frozen=True)
@@ -31,14 +31,14 @@ class LogOptions:
     dbc: Annotated[Path | None, typer.Option(metavar="FILE.dbc", help="For CAN captures.")] = None
 
     @cached_property
-    def format(self) -> "TimeFormat":
-        from ground.logs import TimeFormat
+    def format(self) -> "LogFormat":
+        from ground.logs import LogFormat
 
         if self.dbc is None:
-            return TimeFormat(self.time, self.time_unit, self.row_rate)
+            return LogFormat(self.time, self.time_unit, self.row_rate)
         from ground.export.bus import dbc_text
 
-        return TimeFormat(self.time, self.time_unit, self.row_rate, dbc_text(self.dbc))
+        return LogFormat(self.time, self.time_unit, self.row_rate, dbc_text(self.dbc))
 
 
 def with_log_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -87,11 +87,11 @@ def _files(path: Path) -> list[Path]:
     return files
 
 
-def read_logs(paths: Iterable[Path], time_format: "TimeFormat") -> Iterator["Log"]:
+def read_logs(paths: Iterable[Path], log_format: "LogFormat") -> Iterator["Log"]:
     from ground.logs import read_log
 
     for path in paths:
-        log = read_log(path, time_format)
+        log = read_log(path, log_format)
         for note in log.notes:
             console.say(note)
         yield log

@@ -18,7 +18,7 @@ Result = TypeVar("Result")
 
 # Starting a worker takes about a second, in which one core gets through about this much.
 _WORTH_WORKERS_BYTES = 64 << 20
-WORTH_WORKERS_S, _MOST_WORKERS, _BATCHES_A_WORKER = 6.0, 8, 8
+WORTH_WORKERS_S, _MOST_WORKERS, _BATCHES_A_WORKER = 5.0, 8, 8
 _CONNECT_S = 10
 
 
@@ -72,12 +72,13 @@ def spread_if_slow(work: Callable[[Job], Result], jobs: Sequence[Job]) -> Iterat
     """Each job's result, in order. They run here until their pace shows that workers would pay."""
     import joblib
 
-    workers = min(joblib.cpu_count(), _MOST_WORKERS)
+    workers, spent_s = min(joblib.cpu_count(), _MOST_WORKERS), 0.0
     for done, job in enumerate(jobs, 1):
         start, left = time.monotonic(), jobs[done:]
         yield work(job)
-        left_s = (time.monotonic() - start) * len(left)
-        if min(workers, len(left)) > 1 and left_s > WORTH_WORKERS_S:
+        latest_s = time.monotonic() - start
+        spent_s += latest_s  # one slow job may only have been loading a library
+        if min(workers, len(left)) > 1 and min(2 * spent_s, latest_s * len(left)) > WORTH_WORKERS_S:
             # In batches, since each takes with it a copy of whatever `work` holds.
             size = math.ceil(len(left) / (workers * _BATCHES_A_WORKER))
             batches = (left[first : first + size] for first in range(0, len(left), size))

@@ -1,7 +1,6 @@
 """Reads a scenario: the wire, the faults to inject and the requirements. docs/scenarios.md is its
 reference."""
 
-import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from os import PathLike
@@ -13,7 +12,7 @@ from pydantic import Field, model_validator
 from ground.export.bus import frame_id, read_dbc
 from ground.faults import SENSOR_FAULTS, Fault
 from ground.monitor.schema import Positive, Section
-from ground.monitor.spec import MAX_SPEC_BYTES, read_blocks, read_section
+from ground.tomlfile import parse_toml, read_blocks, read_section, read_text
 from hil.link_faults import LINK_FAULTS
 from hil.requirements import REQUIREMENTS, Requirement
 from hil.wire import BitTiming, Stream
@@ -130,20 +129,11 @@ class Scenario:
 
     @classmethod
     def read(cls, source: str | PathLike[str]) -> Self:
-        path = Path(source)
-        if path.stat().st_size > MAX_SPEC_BYTES:
-            raise InputError(f"{path}: too large to be a scenario. Give its TOML file.")
-        try:
-            return cls.parse(path.read_text("utf-8-sig"), path)
-        except UnicodeDecodeError:
-            raise InputError(f"{path}: not UTF-8 text. Save the scenario as UTF-8.") from None
+        return cls.parse(read_text(Path(source), "a scenario"), Path(source))
 
     @classmethod
     def parse(cls, text: str, path: Path = Path("scenario")) -> Self:
-        try:
-            document = read_section(_Document, tomllib.loads(text), path, "")
-        except tomllib.TOMLDecodeError as error:
-            raise InputError(f"{path}: {error}. Correct the TOML there.") from None
+        document = read_section(_Document, parse_toml(text, path), path, "")
         if not document.model_fields_set:
             raise InputError(f"{path}: it is empty, so it would require nothing. Fill it in.")
         if taken := set(document.requirements) & set(BUILT_IN_IDS):

@@ -76,7 +76,8 @@ class CanPort:
                 f"{address}: can't open it ({error}). {remedy}, whose driver is installed."
             ) from None
         if interface == "slcan":
-            self._bus.serialPortOrig = _ReadAhead(self._bus.serialPortOrig)
+            slcan: Any = self._bus
+            slcan.serialPortOrig = _ReadAhead(slcan.serialPortOrig)
         self._can, self._interface = can, interface
         self._frame = new_frame()
         self.malformed = self._failures_in_a_row = 0

@@ -25,9 +25,9 @@ def demo(
     _run("train", spec, *_labelled(training), "-o", bundle)
     _run("evaluate", bundle, *_labelled(unseen), "--report", report)
     flown = unseen / {"eps": "eps_paper_s2_001.csv", "valve": "valve_f18_s2_001.csv"}[plant]
-    for link in ("serial", "can"):
+    for link in (["serial", "--baud", "921600"], ["can"]):
         # A busy desktop can stall any process for longer than a tick at 100 Hz.
-        _run("hil", bundle, flown, "--link", link, "--deadline-ms", "1000")
+        _run("hil", bundle, flown, "--link", *link, "--deadline-ms", "1000")
     print(f"\nOpen the report: {report}")
 
 

@@ -12,7 +12,7 @@ from onboard.files import replacing, write_whole
 if TYPE_CHECKING:
     from ground.forecast.compare import Comparison
     from ground.forecast.windows import Flight, Task
-    from ground.logs import TimeFormat
+    from ground.logs import LogFormat
 
 MAX_HISTORY, MAX_HORIZON, MAX_CHANNELS = 2000, 200, 128
 
@@ -64,12 +64,12 @@ def train(
     from ground.forecast.windows import Task, Windows
 
     task = Task(_names("--inputs", inputs), _names("--targets", targets), rate, history, horizon)
-    tests, time_format = log_paths(test) if test else [], log_options.format
+    tests, log_format = log_paths(test) if test else [], log_options.format
     read = [*logs, *tests, pretrained, log_options.dbc]
     console.check_outputs([output, report, save_encoder], read)
     DEEP.require("Training a forecast")
-    flights = _flights(_without(log_paths(logs), tests), task, time_format)
-    unseen = Windows(task, _flights(tests, task, time_format)) if tests else None
+    flights = _flights(_without(log_paths(logs), tests), task, log_format)
+    unseen = Windows(task, _flights(tests, task, log_format)) if tests else None
 
     from ground.forecast import compare, transfer
     from ground.forecast.export import export
@@ -143,10 +143,10 @@ def _without(logs: list[Path], tests: list[Path]) -> list[Path]:
     return rest
 
 
-def _flights(paths: list[Path], task: "Task", time_format: "TimeFormat") -> list["Flight"]:
+def _flights(paths: list[Path], task: "Task", log_format: "LogFormat") -> list["Flight"]:
     from ground.forecast.windows import Flight
 
-    logs = read_logs(paths, time_format)
+    logs = read_logs(paths, log_format)
     return [Flight.of(log, task.columns, task.rate_hz) for log in logs]
 
 

@@ -52,7 +52,7 @@ def hil(
     from hil import Rig, outputs
     from hil.sources import Recording, open_source
 
-    _check_outputs([report, junit, capture], [bundle, log, scenario])
+    console.check_outputs([report, junit, capture], [bundle, log, scenario])
     deadline_s = None if deadline_ms is None else deadline_ms / 1000
     options = parse_can_options(can_option or [])
     rig = Rig(bundle, link, target, port, _speed(speed), deadline_s, baud, scenario, options)
@@ -75,15 +75,6 @@ def hil(
             write(path, result)
     if status := _EXIT_STATUS[result.verdict]:
         raise typer.Exit(status)
-
-
-def _check_outputs(outputs: list[Path | None], inputs: list[Path | None]) -> None:
-    taken = set()
-    for output in filter(None, outputs):
-        console.check_output(output, inputs)
-        if output.resolve() in taken:
-            raise InputError(f"{output}: two outputs have this name. Give each its own.")
-        taken.add(output.resolve())
 
 
 def _speed(text: str) -> float | None:

@@ -125,7 +125,7 @@ def _cross_validate(
     if path.suffix == ".fwb":
         raise InputError(f"{path}: --folds trains once for each fold. Give the spec instead.")
     spec, paths = read_spec(path), log_paths(logs, labels)
-    known_faults, read = labels_for(paths, labels), list(read_logs(paths, spec.time_format))
+    known_faults, read = labels_for(paths, labels), list(read_logs(paths, spec.log_format))
     with console.progress_bar() as progress:
         return cross_validate(spec, read, known_faults, folds, settle_s, progress, scheduler)
 

@@ -30,7 +30,7 @@ def train(
     parsed, paths = read_spec(spec), log_paths(logs, labels)
     known_faults = labels_for(paths, labels)
     with console.progress_bar() as progress:
-        read = read_logs(paths, parsed.time_format)
+        read = read_logs(paths, parsed.log_format)
         trained = training.train(parsed, read, known_faults, progress)
     write_bundle(output, package(trained))
     console.say(f"Trained on {duration(trained.bench.data.hours)} of healthy time.")

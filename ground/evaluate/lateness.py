@@ -28,7 +28,7 @@ def late_channels(replayer: Replayer, path: Path, replay: Replay) -> Iterator[st
     ages = [replayer.engine.table.channels[k] for k in range(len(sensors))]
     late_ticks, late_samples = np.zeros((2, len(sensors)), int)
     columns = [channel.column for channel in sensors]
-    for ticks in align_pieces(read_pieces(path, replayer.time_format), columns, rate_hz):
+    for ticks in align_pieces(read_pieces(path, replayer.log_format), columns, rate_hz):
         for k, age in enumerate(ages):
             intervals = np.diff(np.flatnonzero(~np.isnan(ticks.samples[:, k])))
             late = intervals[(intervals > age.due_age + 1) & (intervals <= age.max_age + 1)]

@@ -15,7 +15,7 @@ from ground.arrays import Ints
 from ground.export.manifest import ChannelInfo, Manifest
 from ground.export.table import run_on
 from ground.forecast.supply import with_forecasts
-from ground.logs import Log, Ticks, TimeFormat, align, read_log
+from ground.logs import Log, LogFormat, Ticks, align, read_log
 from ground.logs.align import align_pieces
 from ground.logs.log import check_units
 from ground.logs.read import PIECE_BYTES, read_pieces
@@ -81,17 +81,17 @@ class Replayer:
         return Engine(self.bundle.table)
 
     @cached_property
-    def time_format(self) -> TimeFormat:
+    def log_format(self) -> LogFormat:
         with suppress(KeyError):
-            return replace(self.manifest.time_format, dbc=self.bundle.member(LOG_DBC).decode())
-        return self.manifest.time_format
+            return replace(self.manifest.log_format, dbc=self.bundle.member(LOG_DBC).decode())
+        return self.manifest.log_format
 
     def __reduce__(self) -> tuple[type["Replayer"], tuple[Path]]:
         """Another process opens the bundle for itself."""
         return Replayer, (self.bundle.path.absolute(),)
 
     def read(self, path: str | PathLike[str]) -> Log:
-        return read_log(path, self.time_format)
+        return read_log(path, self.log_format)
 
     def align(self, log: Log) -> Ticks:
         ticks = align(self._checked(log), self._columns, self.bundle.rate_hz)
@@ -117,7 +117,7 @@ class Replayer:
         """A table is read a piece at a time, so it may be larger than memory."""
         if self._has_forecasts:
             return self.replay(self.read(path))
-        return self._replay(read_pieces(path, self.time_format, piece_bytes))
+        return self._replay(read_pieces(path, self.log_format, piece_bytes))
 
     def _replay(self, pieces: Iterable[Log]) -> Replay:
         story = _Story(self.bundle)

@@ -3,7 +3,7 @@
 from pydantic import BaseModel, ValidationError
 
 from ground.export.program import Format
-from ground.logs import TimeFormat, TimeUnit
+from ground.logs import LogFormat, TimeUnit
 from onboard.bundle import FORMAT_VERSION, MANIFEST, Bundle, damaged
 from onboard.diagnosis import Diagnoser
 from onboard.forecast import Forecast
@@ -128,5 +128,5 @@ class Manifest(BaseModel):
             raise damaged(bundle.path, f"{MANIFEST} is malformed at {place}") from None
 
     @property
-    def time_format(self) -> TimeFormat:
-        return TimeFormat(self.time_column, self.time_unit, self.row_rate_hz)
+    def log_format(self) -> LogFormat:
+        return LogFormat(self.time_column, self.time_unit, self.row_rate_hz)

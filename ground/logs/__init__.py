@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from ground.logs.align import Ticks, align
 from ground.logs.log import Log
-from ground.logs.time_format import TimeFormat, TimeUnit
+from ground.logs.log_format import LogFormat, TimeUnit
 
 if TYPE_CHECKING:
     from ground.logs.labels import Label, read_labels
@@ -14,8 +14,8 @@ if TYPE_CHECKING:
 __all__ = [
     "Label",
     "Log",
+    "LogFormat",
     "Ticks",
-    "TimeFormat",
     "TimeUnit",
     "align",
     "from_frame",

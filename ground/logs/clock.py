@@ -7,16 +7,16 @@ import numpy as np
 import polars as pl
 
 from ground.arrays import Floats
-from ground.logs.order import typical_step
-from ground.logs.sheet import Sheet
-from ground.logs.time_format import (
+from ground.logs.log_format import (
     PER_SECOND,
     TIME_NAME,
     UNIT_SPELLINGS,
     WHOSE,
-    TimeFormat,
+    LogFormat,
     unit_in_name,
 )
+from ground.logs.order import typical_step
+from ground.logs.sheet import Sheet
 from onboard.errors import InputError, closest
 
 _DOUBTFUL_STEP_S = 100
@@ -49,11 +49,11 @@ def find_time_column(sheet: Sheet, wanted: str | None) -> str:
 class Clock:
     """Reads the times of a table's rows, piece by piece."""
 
-    def __init__(self, sheet: Sheet, time_format: TimeFormat) -> None:
-        self._rate_hz, self._rows = time_format.row_rate_hz, 0
-        self._unit: str | None = time_format.unit
+    def __init__(self, sheet: Sheet, log_format: LogFormat) -> None:
+        self._rate_hz, self._rows = log_format.row_rate_hz, 0
+        self._unit: str | None = log_format.unit
         self._first_date: pl.Series | None = None
-        self.columns = [] if self._rate_hz else [find_time_column(sheet, time_format.column)]
+        self.columns = [] if self._rate_hz else [find_time_column(sheet, log_format.column)]
         others = [name for name in sheet.cells.columns if name not in self.columns]
         if self.columns and _is_time_of_day(sheet.cells[self.columns[0]]):
             self.columns += [name for name in others if _DATE_NAME.fullmatch(name.lower())][:1]

@@ -16,9 +16,9 @@ from ground.logs.clock import Clock
 from ground.logs.formats import READERS
 from ground.logs.formats.streams import to_log
 from ground.logs.log import Log
+from ground.logs.log_format import LogFormat
 from ground.logs.order import check_one_clock
 from ground.logs.sheet import PARQUET_SUFFIXES, Sheet, read_sheets
-from ground.logs.time_format import TimeFormat
 from onboard.errors import InputError
 
 LOG_SUFFIXES = (".csv", ".tsv", *PARQUET_SUFFIXES, *READERS)
@@ -27,23 +27,21 @@ PIECE_BYTES = 32 << 20
 _UNIT_IN_NAME = re.compile(r".+ [(\[]([^\d\])][^\])]*)[)\]]")
 
 
-def read_log(source: str | PathLike[str], time_format: TimeFormat | None = None) -> Log:
+def read_log(source: str | PathLike[str], log_format: LogFormat | None = None) -> Log:
     """Read a whole log, in any format that docs/logs.md lists."""
     _check_size(Path(source), MAX_WHOLE_BYTES)
-    (log,) = read_pieces(Path(source), time_format or TimeFormat(), sys.maxsize)
+    (log,) = read_pieces(Path(source), log_format or LogFormat(), sys.maxsize)
     return log
 
 
-def read_pieces(
-    path: Path, time_format: TimeFormat, piece_bytes: int = PIECE_BYTES
-) -> Iterator[Log]:
+def read_pieces(path: Path, log_format: LogFormat, piece_bytes: int = PIECE_BYTES) -> Iterator[Log]:
     """A large table comes as several logs, one after another. Any other log comes whole."""
     if path.suffix.lower() in READERS:
-        yield _read_messages(path, time_format.dbc)
+        yield _read_messages(path, log_format.dbc)
         return
     sheets = read_sheets(path, piece_bytes)
     first = next(sheets)
-    clock, end = Clock(first, time_format), None
+    clock, end = Clock(first, log_format), None
     for sheet in map(clock.without_untimed_rows, chain([first], sheets)):
         if sheet.cells.height:
             log = _from_sheet(sheet, clock)
@@ -55,7 +53,7 @@ def read_pieces(
         raise InputError(f"{path}: there are no rows under the header. Export it again.")
 
 
-def from_frame(frame: Any, name: str = "frame", time_format: TimeFormat | None = None) -> Log:
+def from_frame(frame: Any, name: str = "frame", log_format: LogFormat | None = None) -> Log:
     """A log from a polars or pandas data frame, or from a mapping of columns."""
     if not isinstance(frame, pl.DataFrame | Mapping):
         # pandas keeps time in its index as often as in a column.
@@ -66,7 +64,7 @@ def from_frame(frame: Any, name: str = "frame", time_format: TimeFormat | None =
     if cells.is_empty():
         raise InputError(f"{name}: the frame is empty. Give one with rows.")
     sheet = Sheet(Path(name), cells, np.arange(cells.height) + 1)
-    return _from_sheet(sheet, Clock(sheet, time_format or TimeFormat()))
+    return _from_sheet(sheet, Clock(sheet, log_format or LogFormat()))
 
 
 def _check_size(path: Path, most: int) -> None:

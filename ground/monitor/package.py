@@ -53,7 +53,7 @@ def package(trained: Trained) -> dict[str, bytes]:
         bundle.SELF_TEST: self_test(table.content, _test_rows(trained, table)),
         bundle.DBC: link_dbc(table, reports, len(channels)),
         bundle.SPEC: spec.text.encode(),
-        **({bundle.LOG_DBC: log_dbc.encode()} if (log_dbc := spec.time_format.dbc) else {}),
+        **({bundle.LOG_DBC: log_dbc.encode()} if (log_dbc := spec.log_format.dbc) else {}),
         **graphs,
     }
 

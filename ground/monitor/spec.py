@@ -9,14 +9,12 @@ from pydantic import Field
 
 from ground.export.table import DEFAULT_BASE_ID
 from ground.firmware.limits import Limits
-from ground.logs import TimeFormat, TimeUnit
+from ground.logs import LogFormat, TimeUnit
 from ground.monitor.blocks import CHECK_KINDS, FEATURE_KINDS
 from ground.monitor.check import CheckSpec
 from ground.monitor.feature import FeatureSpec
 from ground.monitor.schema import BlockError, ChannelSpec, Positive, Section
-from ground.tomlfile import MAX_TOML_BYTES, parse_toml, read_text
-from ground.tomlfile import read_blocks as read_blocks
-from ground.tomlfile import read_section as read_section
+from ground.tomlfile import parse_toml, read_blocks, read_section, read_text
 from onboard._core import lib
 from onboard.errors import InputError, closest
 
@@ -24,7 +22,7 @@ if TYPE_CHECKING:
     from ground.export import bus
 
 DEFAULT_FALSE_ALARMS_PER_HOUR = 0.1
-MAX_RATE_HZ, MAX_CHECKS, MAX_SPEC_BYTES = 100_000, 1024, MAX_TOML_BYTES
+MAX_RATE_HZ, MAX_CHECKS = 100_000, 1024
 
 
 class Settings(Section):
@@ -57,14 +55,14 @@ class Spec:
     suspects: dict[str, list[str]]
 
     @property
-    def time_format(self) -> TimeFormat:
+    def log_format(self) -> LogFormat:
         keys = self.settings
         dbc = None
         if keys.log_dbc:
             from ground.export.bus import dbc_text  # cantools is slow to load
 
             dbc = dbc_text(self.path.parent / keys.log_dbc)
-        return TimeFormat(keys.time_column, keys.time_unit, keys.row_rate_hz, dbc)
+        return LogFormat(keys.time_column, keys.time_unit, keys.row_rate_hz, dbc)
 
     def bus_fields(self) -> list["bus.Field"]:
         from ground.export import bus

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import chain, count
 from typing import Any
 
-from ground.logs import TimeFormat
+from ground.logs import LogFormat
 from ground.monitor.blocks.residual import spec_times
 from ground.monitor.detectors import DRIFT_SAMPLES
 from ground.monitor.peers import Peers
@@ -21,7 +21,7 @@ _PEER_MEANS, _PEER_STEPS = (4, 16), (2, 8, 24)  # in samples
 _WIDE, _LEVEL_SAMPLES, _LONG_SAMPLES = 10, 24, 480
 
 
-def spec_text(proposal: Proposal, time_format: TimeFormat, log_dbc: str | None = None) -> str:
+def spec_text(proposal: Proposal, log_format: LogFormat, log_dbc: str | None = None) -> str:
     data, names = proposal.data, _CheckNames()
     logs = list(dict.fromkeys(stretch.log for stretch in data.stretches))
     lines = [
@@ -30,9 +30,9 @@ def spec_text(proposal: Proposal, time_format: TimeFormat, log_dbc: str | None =
         toml_pair("false_alarms_per_hour", DEFAULT_FALSE_ALARMS_PER_HOUR)
         + "  # for the whole monitor",
         "name_sensors = true  # with each alarm, say which channels best explain it",
-        *([toml_pair("time_column", time_format.column)] if time_format.column else []),
-        *([toml_pair("time_unit", time_format.unit)] if time_format.unit else []),
-        *([toml_pair("row_rate_hz", time_format.row_rate_hz)] if time_format.row_rate_hz else []),
+        *([toml_pair("time_column", log_format.column)] if log_format.column else []),
+        *([toml_pair("time_unit", log_format.unit)] if log_format.unit else []),
+        *([toml_pair("row_rate_hz", log_format.row_rate_hz)] if log_format.row_rate_hz else []),
         *([toml_pair("log_dbc", log_dbc)] if log_dbc else []),
         "",
         "[channels]  # A sample older than max_age_s makes the checks that use it stale.",

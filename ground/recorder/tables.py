@@ -60,7 +60,7 @@ def _departures(before: Block | None, block: Block) -> Iterator[str]:
 
 def _log_rows(block: Block, manifest: Manifest) -> pl.DataFrame:
     ticks, samples = block.tick + np.arange(len(block.counts)), samples_of(block, manifest)
-    time = ticks * manifest.time_format.per_second / manifest.rate_hz
+    time = ticks * manifest.log_format.per_second / manifest.rate_hz
     columns = {channel.column: samples[:, k] for k, channel in enumerate(manifest.channels)}
     return pl.DataFrame({manifest.time_column or "time": time} | columns, nan_to_null=True)
 

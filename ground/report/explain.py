@@ -8,6 +8,7 @@ from ground.report.verdicts import goodness_text
 from ground.words import counted, quantity
 
 _ALARMS_LISTED = 5
+_FEW_LOGS = 4  # with fewer, the folds cannot each hold out a whole log
 
 
 def threshold_text(threshold: Threshold) -> str:
@@ -52,6 +53,11 @@ def calibration_lines(manifest: Manifest) -> Iterator[str]:
     found = manifest.calibration
     verdict = judge_rate(found.false_alarms, found.hours, found.budget_per_hour)
     yield f"On held-out parts of the training logs, {verdict}"
+    if len(found.logs) < _FEW_LOGS:
+        yield (
+            f"With only {counted(len(found.logs), 'log')}, that says little of other flights or"
+            " days, which may alarm far more often."
+        )
     for alarm in found.alarms[:_ALARMS_LISTED]:
         yield f"{alarm.check} alarmed at {alarm.time:.14g} s in {alarm.log}."
     if found.alarms:

@@ -1,6 +1,7 @@
 """The HTML report of a replay or an evaluation."""
 
 from collections.abc import Iterator, Sequence
+from importlib.metadata import version
 from pathlib import Path
 
 from ground.evaluate.replay import Replayer
@@ -38,6 +39,7 @@ def write_report(
         path,
         "report.html",
         bundle=replayer.bundle.path.name,
+        version=version("faultwing"),
         manifest=replayer.manifest,
         evaluation=evaluation,
         totals=evaluation.to_json(),

@@ -9,7 +9,7 @@ from scipy.io import loadmat, savemat
 
 from ground.evaluate.replay import Replayer
 from ground.export.bus import dbc_text
-from ground.logs import TimeFormat, align, from_frame, read_log
+from ground.logs import LogFormat, align, from_frame, read_log
 from onboard import InputError
 from tests.support import SPEC, build_bundle, faultwing, plant_columns, write_csv
 
@@ -33,7 +33,7 @@ def write_capture(path, columns):
 @pytest.mark.parametrize("suffix", [".log", ".asc", ".blf"])
 def test_a_capture_gives_its_signals_and_counts_the_rest(tmp_path, suffix):
     columns = plant_columns(50)
-    log = read_log(write_capture(tmp_path / f"bus{suffix}", columns), TimeFormat(dbc=DBC))
+    log = read_log(write_capture(tmp_path / f"bus{suffix}", columns), LogFormat(dbc=DBC))
     assert log.channel("Engine.y") == pytest.approx(columns["y"], abs=6e-4)
     assert log.times("Engine.u") - log.start == pytest.approx(columns["time"])
     assert (log.units["Engine.u"], "50 frames" in log.notes[0]) == ("V", True)
@@ -95,7 +95,7 @@ def test_mdf_signals_keep_their_own_times(tmp_path):
 def test_a_file_of_another_kind_is_refused(tmp_path, suffix, content):
     (tmp_path / f"x{suffix}").write_bytes(content)
     with pytest.raises(InputError, match=f"x{suffix}"):
-        read_log(tmp_path / f"x{suffix}", TimeFormat(dbc=DBC))
+        read_log(tmp_path / f"x{suffix}", LogFormat(dbc=DBC))
 
 
 @pytest.mark.parametrize(
@@ -116,7 +116,7 @@ def test_dates_as_people_write_them(tmp_path, text):
 
 def test_frames_and_tables_with_no_time_column(tmp_path):
     (tmp_path / "log.csv").write_text("a\n1\n2\n3\n")
-    at_2_hz, timed = TimeFormat(row_rate_hz=2), {"time": [0.0, 0.5, 1.0], "a": [1, 2, 3]}
+    at_2_hz, timed = LogFormat(row_rate_hz=2), {"time": [0.0, 0.5, 1.0], "a": [1, 2, 3]}
     logs = [read_log(tmp_path / "log.csv", at_2_hz), from_frame({"a": [1, 2, 3]}, "x", at_2_hz)]
     for log in [*logs, from_frame(pl.DataFrame(timed))]:
         assert {"time": log.time.tolist(), "a": log.channel("a").tolist()} == timed
@@ -201,7 +201,7 @@ def test_real_captures(data, name, dbc, signal):
     }
     frames = [frame for frame in can.LogReader(path) if frame.arbitration_id in messages]
     values = [messages[f.arbitration_id].decode(bytes(f.data))[field] for f in frames]
-    assert_same(read_log(path, TimeFormat(dbc=text)), signal, [f.timestamp for f in frames], values)
+    assert_same(read_log(path, LogFormat(dbc=text)), signal, [f.timestamp for f in frames], values)
 
 
 def test_real_dashlink_and_garmin_logs(data):

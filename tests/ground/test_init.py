@@ -6,7 +6,7 @@ from scipy.signal import lfilter
 
 from benchmarks.harness import trained
 from benchmarks.wide import compare
-from ground.logs import TimeFormat
+from ground.logs import LogFormat
 from ground.monitor.spec import parse_spec
 from ground.monitor.spec_text import spec_text
 from ground.monitor.suggest import suggest
@@ -15,7 +15,7 @@ from tests.support import alarms_of, as_log, build_bundle, plant_columns
 
 
 def proposed(columns):
-    return spec_text(suggest([as_log(columns)]), TimeFormat())
+    return spec_text(suggest([as_log(columns)]), LogFormat())
 
 
 @pytest.mark.parametrize("lag", [0, 3, 7, 12])
@@ -51,7 +51,7 @@ def test_two_hundred_channels_give_a_short_spec():
     assert len(proposal.relations) == 24
     for relation in proposal.relations:
         assert {int(name[1:]) % 50 for name in relation.inputs} == {int(relation.output[1:]) % 50}
-    assert len(spec_text(proposal, TimeFormat()).splitlines()) < 700
+    assert len(spec_text(proposal, LogFormat()).splitlines()) < 700
 
 
 def test_multi_rate_logs_give_a_monitor_that_works_unedited(tmp_path):
@@ -95,7 +95,7 @@ def engines(rows, seed):
 
 def test_like_units_are_compared_once_they_run_and_the_odd_one_is_named(tmp_path):
     logs = [as_log(engines(2500, seed), f"{seed}.csv") for seed in range(3)]
-    text = spec_text(suggest(logs), TimeFormat())
+    text = spec_text(suggest(logs), LogFormat())
     gates, idle = parse_spec(text).checks["T_3"].when, {"N": 55, "T": 355}
     assert len(gates) == 4
     assert all(0.4 < gate.min / idle[name[0]] < 1 for name, gate in gates.items())

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ground.logs import Label, TimeFormat, align, read_labels, read_log
+from ground.logs import Label, LogFormat, align, read_labels, read_log
 from ground.logs.labels import labels_of
 from onboard import InputError
 from tests.support import as_log
@@ -89,7 +89,7 @@ def test_a_cut_last_line_is_reported(saved):
 
 
 def test_the_time_column_and_unit_can_be_named(saved):
-    log = read_log(saved("stamp,a\n4000,1\n8000,2\n"), TimeFormat("stamp", "us"))
+    log = read_log(saved("stamp,a\n4000,1\n8000,2\n"), LogFormat("stamp", "us"))
     assert log.time.tolist() == [0.004, 0.008]
 
 

@@ -5,13 +5,15 @@ import math
 import numpy as np
 import pytest
 
+from benchmarks.harness import trained
 from ground import fleet
 from ground.evaluate.replay import Replayer
 from ground.logs import Label
 from ground.monitor import tails
 from ground.monitor.spec import parse_spec
+from ground.report.explain import calibration_lines
 from onboard import InputError
-from tests.support import SPEC, alarms_of, build_bundle, events_of, plant_columns
+from tests.support import SPEC, alarms_of, as_log, build_bundle, events_of, plant_columns
 
 
 def one_check(body, budget=0.1):
@@ -228,3 +230,10 @@ def test_workers_train_the_same_bundle(tmp_path, monkeypatch):
         bundles.append(build_bundle(tmp_path / "m.fwb", SPEC, columns).read_bytes())
     assert len(calls) == 1
     assert bundles[0] == bundles[1]
+
+
+@pytest.mark.parametrize("count", [3, 4])
+def test_a_bound_from_few_logs_comes_with_a_warning(tmp_path, count):
+    logs = [as_log(plant_columns(300, seed), f"{seed}.csv") for seed in range(count)]
+    replayer = trained(one_check(f"{GAIN}, lags_s = [2]"), logs, (), tmp_path)
+    assert ("With only 3 logs" in " ".join(calibration_lines(replayer.manifest))) == (count == 3)

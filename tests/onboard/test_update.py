@@ -4,6 +4,7 @@ import os
 import shutil
 import tracemalloc
 import zipfile
+from itertools import count
 
 import pytest
 
@@ -12,7 +13,7 @@ from benchmarks.sensors import pump_bundle
 from ground.export.bundle import write_bundle
 from ground.recorder import read_recording
 from onboard import InputError, read_bundle
-from onboard._core import lib
+from onboard._core import ffi, lib
 from onboard.engine import Engine, TableError
 from onboard.main import main
 from onboard.ports import fill_frame, new_frame
@@ -110,11 +111,13 @@ def test_no_frame_loads_a_bundle_or_clears_a_latch(latching, pump, tmp_path):
         flight.fly(faulty_rows(140))
         running = flight.loop.monitor
         shutil.copy(pump, path)
-        base = running.engine.table.header.base_id
+        base, frame, counters = running.engine.table.header.base_id, new_frame(), count()
         for identifier in range(0x800):
             number = (identifier - base) % 0x800
             for word in (0, 1, 2**32 - 1):
-                flight.sensors._send(number, number, word)
+                payload = ffi.new("fw_payload_t *", {"word": word, "counter": next(counters) % 256})
+                lib.fw_frame_seal(frame, identifier, number, payload)
+                flight.sensors.port.send(frame)
             flight.end.incoming.append(new_frame())
             fill_frame(flight.end.incoming[-1], identifier, b"PK\3\4\0\0\0\0")
         flight.sensors._send(lib.FW_ID_HELLO, lib.FW_ID_HELLO, 0)

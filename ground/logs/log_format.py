@@ -23,7 +23,7 @@ TIME_NAME = re.compile(
 
 
 @dataclass(frozen=True)
-class TimeFormat:
+class LogFormat:
     """What the user says of how to read a log. Whatever is None is found from the log.
 
     row_rate_hz: for a table with no time column. dbc: the text of a CAN capture's DBC.
