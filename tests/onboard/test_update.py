@@ -12,6 +12,7 @@ from benchmarks.endurance import faulty_rows, kill_at_random
 from benchmarks.sensors import pump_bundle
 from ground.export.bundle import write_bundle
 from ground.recorder import read_recording
+from hil.session import Sealer
 from onboard import InputError, read_bundle
 from onboard._core import ffi, lib
 from onboard.engine import Engine, TableError
@@ -120,7 +121,7 @@ def test_no_frame_loads_a_bundle_or_clears_a_latch(latching, pump, tmp_path):
                 flight.sensors.port.send(frame)
             flight.end.incoming.append(new_frame())
             fill_frame(flight.end.incoming[-1], identifier, b"PK\3\4\0\0\0\0")
-        flight.sensors._send(lib.FW_ID_HELLO, lib.FW_ID_HELLO, 0)
+        flight.sensors.port.send(Sealer(running.engine).frame(lib.FW_ID_HELLO, 0))
         flight.hear(Ticks=143, BundleCrc=crc(latching), OldestFault=1)
         assert flight.loop.monitor is running
 
