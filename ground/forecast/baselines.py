@@ -11,11 +11,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from ground.arrays import Floats, Ints, thin
-from ground.forecast.windows import Windows
+from ground.forecast.windows import Task, Windows
 
 Predict: TypeAlias = Callable[[Windows, Ints], Floats]  # gives (rows, horizon, targets)
 
-_LAGS, _MOST_ROWS = 9, 20_000
+MOST_ROWS, PENALTIES, _LAGS = 20_000, (1.0, 1e1, 1e2, 1e3, 1e4), 9
 _TREES, _TRIAL_TREES = 100, 10
 
 
@@ -23,9 +23,12 @@ def persistence(windows: Windows, rows: Ints) -> Floats:
     return np.repeat(windows.targets[rows, None], windows.task.horizon, axis=1)
 
 
+def scaled_ridge(penalty: float) -> Any:
+    return make_pipeline(StandardScaler(), Ridge(penalty))
+
+
 def ridge(training: Windows, validation: Windows, final: Windows) -> Predict:
-    choices = [make_pipeline(StandardScaler(), Ridge(10.0**power)) for power in range(5)]
-    return _fit(_choose(choices, training, validation), final)
+    return _fit(_choose([*map(scaled_ridge, PENALTIES)], training, validation), final)
 
 
 def extra_trees(training: Windows, validation: Windows, final: Windows) -> Predict:
@@ -36,15 +39,19 @@ def extra_trees(training: Windows, validation: Windows, final: Windows) -> Predi
     return _fit(_choose(choices, training, validation).set_params(n_estimators=_TREES), final)
 
 
+def lags_of(task: Task) -> Ints:
+    lags = np.unique(np.geomspace(1, task.history, _LAGS + 1)[:-1].round().astype(int))
+    return np.minimum(lags, task.history - 1)
+
+
 def _features(windows: Windows, rows: Ints) -> Floats:
-    lags = np.unique(np.geomspace(1, windows.task.history, _LAGS + 1)[:-1].round().astype(int))
-    lags = np.minimum(lags, windows.task.history - 1)
+    lags = lags_of(windows.task)
     now = windows.samples[rows].astype(np.float64)
     return np.hstack([now, *(now - windows.samples[rows - lag] for lag in lags)])
 
 
 def _fit(estimator: Any, windows: Windows) -> Predict:
-    fitted = thin(windows.rows, _MOST_ROWS)
+    fitted = thin(windows.rows, MOST_ROWS)
     usual = windows.usual_change
     wanted = (windows.change(fitted) / usual).reshape(len(fitted), -1)
     estimator.fit(_features(windows, fitted), wanted if wanted.shape[1] > 1 else wanted[:, 0])
@@ -57,7 +64,7 @@ def _fit(estimator: Any, windows: Windows) -> Predict:
 
 
 def _choose(estimators: Sequence[Any], training: Windows, validation: Windows) -> Any:
-    rows = thin(validation.rows, _MOST_ROWS)
+    rows = thin(validation.rows, MOST_ROWS)
 
     def error(estimator: Any) -> float:
         errors = _fit(estimator, training)(validation, rows) - validation.future(rows)

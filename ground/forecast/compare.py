@@ -17,7 +17,7 @@ from ground.forecast.windows import Windows
 
 OURS = "MAE"
 SHARES = (0.0, 0.2, 0.4, 0.6, 0.8, 1.0)
-_GAP_WINDOWS = 1000
+_GAP_WINDOWS, _MOSTLY = 1000, 0.5
 
 
 @dataclass
@@ -40,9 +40,11 @@ class Comparison:
         rivals = {name: s.ratio for name, s in self.scores.items() if name != OURS}
         best = min(rivals, key=rivals.__getitem__)
         figures = f"{ours:.3f} for the MAE, and {rivals[best]:.3f} for {best}"
-        if ours < rivals[best]:
-            return f"The MAE has the least error: {figures}, which comes next."
-        return f"A simpler model wins on these flights: {figures}."
+        mix = f"Ridge has a share of {self.model.line_share:.0%} in the MAE's forecast."
+        if ours < rivals[best] and self.model.line_share < _MOSTLY:
+            return f"The MAE has the least error: {figures}, which comes next. {mix}"
+        outcome = "wins" if ours >= rivals[best] else "does most of the work"
+        return f"A simpler model {outcome} on these flights: {figures}. {mix}"
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -51,6 +53,7 @@ class Comparison:
             "windows": len(self.scored.rows),
             "verdict": self.verdict,
             "models": {name: score.to_json() for name, score in self.scores.items()},
+            "ridge_share": self.model.line_share,
             "interval": COVERAGE,
             "coverage": dict(zip(self.scored.task.targets, self.coverage.tolist(), strict=True)),
             "pretraining_share": self.by_share,

@@ -20,16 +20,21 @@ class Forecaster(nn.Module):
     target: the change, and the logarithm of the interval's half-width, both in usual changes.
 
     stretch: what calibration multiplies each step's and target's half-width by.
+    line: if there is one, it has `line_share` of the forecast, and the members the rest.
     """
 
     def __init__(self, scaling: Scaling, members: Sequence[nn.Module]) -> None:
         super().__init__()
         self.scaling, self.members = scaling, nn.ModuleList(members)
         self.register_buffer("stretch", torch.ones(()))
+        self.line: nn.Module | None = None
+        self.line_share = 0.0
 
     def forward(self, past: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The forecast, and its interval's low and high ends."""
         change, log_width = self._outputs(past)
+        if self.line is not None:
+            change = change + self.line_share * (self.line(past) - change)
         forecast = self.scaling.start(past) + change * self.scaling.change
         width = log_width.exp() * (self.scaling.change * self.stretch)
         return forecast, forecast - width, forecast + width
@@ -38,7 +43,7 @@ class Forecaster(nn.Module):
         """Nearly the absolute error: most of the squared error comes from throttle movements
         that nothing foretells, and a network that chases them only learns its flights by heart."""
         change, log_width = self._outputs(past)
-        wanted = (future - self.scaling.start(past)) / self.scaling.change
+        wanted = self.scaling.changes(past, future)
         excess = ((change - wanted).detach().abs() + _LEAST_ERROR).log() - log_width
         pinball = torch.maximum(COVERAGE * excess, (COVERAGE - 1) * excess).mean()
         error = nn.functional.smooth_l1_loss(change, wanted, beta=_QUADRATIC_WITHIN)

@@ -56,6 +56,10 @@ class Scaling(nn.Module):
         """(batch, 1, targets): where the targets are now. Networks forecast the change from it."""
         return past[:, -1:] @ self.anchor + self.offset
 
+    def changes(self, past: Tensor, future: Tensor) -> Tensor:
+        """What is to be forecast, in usual changes."""
+        return (future - self.start(past)) / self.change
+
 
 def _or_one(values: Floats) -> Floats:
     return np.where(values > 0, values, 1.0)

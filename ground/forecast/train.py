@@ -1,8 +1,8 @@
 """Trains a forecaster.
 
 A pilot network learns from the training flights alone. The validation flights choose its stopping
-step and calibrate the intervals. The other members then repeat its recipe on all the flights, so
-that none is wasted where there are few.
+step, give ridge regression its share, and calibrate the intervals. The other members then repeat
+its recipe on all the flights, so that none is wasted where there are few.
 """
 
 import math
@@ -18,6 +18,7 @@ from ground.arrays import Floats, Ints, thin
 from ground.forecast import transfer
 from ground.forecast.fitting import Fitter, Stage
 from ground.forecast.forecaster import COVERAGE, Forecaster
+from ground.forecast.line import Line
 from ground.forecast.mae import Autoencoder, Mae
 from ground.forecast.recipe import Recipe
 from ground.forecast.scaling import Scaling
@@ -64,8 +65,26 @@ class Trainer:
             name = f"network {k + 1} of {self.recipe.members}"
             members += self.mae(name, self.all, step, number=k)[0].members
         forecaster = Forecaster(self._scaling, members).to(self.fitter.device)
+        self._add_lines(pilot, forecaster)
         forecaster.stretch = pilot.stretch = pilot.tensor(_stretch(pilot, self.validation))
         return Trained(forecaster, pilot, step)
+
+    def _add_lines(self, pilot: Forecaster, forecaster: Forecaster) -> None:
+        """Ridge gets the share that leaves the least squared error on the validation flights."""
+        rows, device = thin(self.validation.rows, _CALIBRATION_ROWS), self.fitter.device
+        alone = pilot.predict_rows(self.validation, rows)[0]
+        line = Line.best(self._scaling, self.training, self.validation)
+        pilot.line, pilot.line_share = line.to(device), 1.0
+        towards, wanted = (
+            (values - alone) / self._scaling.change.cpu().numpy().astype(np.float64)
+            for values in (
+                pilot.predict_rows(self.validation, rows)[0],
+                self.validation.future(rows),
+            )
+        )
+        share = np.vdot(towards, wanted) / (np.vdot(towards, towards) or 1)
+        forecaster.line_share = pilot.line_share = float(np.clip(share, 0, 1))
+        forecaster.line = Line(self._scaling, self.all, line.penalty).to(device)
 
     def mae(
         self,
