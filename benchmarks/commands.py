@@ -14,7 +14,7 @@ from benchmarks.harness import measured_command as run
 from benchmarks.sensors import onboard
 from ground.evaluate.replay import Replayer
 
-_SIZES = {"small": (8, 1, 64, 20), "large": (80, 12, 2048, 400)}
+_SIZES = {"small": (8, 1, 256, 20), "large": (80, 12, 2048, 400)}
 _READ = "import polars; [polars.read_csv(path) for path in sys.argv[1:]]"
 _LABELLED = "flights --labels flights/labels.csv"
 

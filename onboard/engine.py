@@ -1,6 +1,7 @@
 """The C engine with a table loaded, and the memory that both live in."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from onboard._core import ffi, lib
@@ -60,6 +61,17 @@ class Engine:
 
     def reset(self) -> None:
         lib.fw_reset(self.monitor)
+
+    @contextmanager
+    def rewinding(self) -> Iterator[None]:
+        """Whatever runs within leaves no trace."""
+        parts = [ffi.buffer(self._memory), ffi.buffer(self.monitor)]
+        saved = [part[:] for part in parts]
+        try:
+            yield
+        finally:
+            for part, content in zip(parts, saved, strict=True):
+                part[:] = content
 
     def run(
         self, samples: Any, ticks: int, taps: Sequence[int], values: Any, digests: Any = None

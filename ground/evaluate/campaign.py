@@ -14,11 +14,13 @@ from ground import faults, fleet
 from ground.arrays import Ints, runs
 from ground.evaluate.replay import Replayer
 from ground.export.manifest import ChannelInfo
+from ground.export.table import run_on, run_whole
 from ground.logs import Label, Log, Ticks
 from ground.logs.labels import labels_of
 from ground.logs.log import file_digest
 from onboard import State
 from onboard.errors import InputError
+from onboard.monitor import STATE_CODES
 
 CAVEAT = (
     "Injected faults change only the logged value. They lack the reaction of any controller that"
@@ -144,12 +146,14 @@ def _try_log(
     window_s = window / replayer.bundle.rate_hz
     for trial, piece in zip(range(trials), pieces, strict=False):
         onset_s = piece.end - window_s
+        # Every fault starts from the same healthy lead, so that is run once.
+        run_whole(replayer.engine, replayer.align(piece).samples[: -window - 1], [0])
         for channel in replayer.sensors:
             for kind in KINDS:
                 for size in _sizes(channel, kind):
                     signed = size if (trial + int(digest[0], 16)) % 2 else -size
                     fault = _fault(kind, channel.column, onset_s, signed, window_s)
-                    delay = _delay(replayer, fault.inject(piece, rng), onset_s, kind)
+                    delay = _delay(replayer, fault.inject(piece, rng), window, kind)
                     delays[channel.name, kind, size].append(delay)
     if not delays:
         raise InputError(
@@ -201,8 +205,13 @@ def _fault(
     return faults.SENSOR_FAULTS[kind].model_validate(keys)
 
 
-def _delay(replayer: Replayer, piece: Log, onset_s: float, kind: str) -> float | None:
-    """The right answer to a dropout is `stale`, and to all else an alarm."""
-    wanted = State.STALE if kind == "dropout" else State.FAULT
-    times = (event.time for event in replayer.replay(piece).events if event.state is wanted)
-    return next((time - onset_s for time in times if time >= onset_s - 1e-9), None)
+def _delay(replayer: Replayer, piece: Log, window: int, kind: str) -> float | None:
+    """The engine stands just before the onset. The right answer to a dropout is `stale`, and to
+    all else an alarm."""
+    engine, wanted = replayer.engine, STATE_CODES[State.STALE if kind == "dropout" else State.FAULT]
+    taps = [check.signal for check in replayer.bundle.checks]
+    before, samples = [engine.signals[tap] for tap in taps], replayer.align(piece).samples
+    with engine.rewinding():
+        states = np.vstack([before, *(c for _, c in run_on(engine, samples[-window - 1 :], taps))])
+    entered = np.flatnonzero(((states[1:] == wanted) & (states[:-1] != wanted)).any(axis=1))
+    return float(entered[0] / replayer.bundle.rate_hz) if len(entered) else None

@@ -103,3 +103,13 @@ def test_the_serial_runtime_imports_nothing_heavy(bundle):
     assert not {"numpy", "can", "onnxruntime", "pydantic", "ground", "hashlib", "ctypes"} & set(
         modules
     )
+
+
+def test_ticks_that_are_rewound_leave_no_trace(bundle):
+    straight, detoured = Monitor(bundle), Monitor(bundle)
+    for tick in range(60):
+        with detoured.engine.rewinding():
+            detoured.engine.exercise(bytes(4 * detoured.engine.channel_count), 9)
+        for monitor in (straight, detoured):
+            monitor.step({"u": tick / 60, "y": 20.0, "z": 0.0})
+        assert (detoured.tick, detoured.engine.signals) == (tick, straight.engine.signals)
