@@ -90,7 +90,7 @@ class Windows:
     def __init__(self, task: Task, flights: Iterable[Flight]) -> None:
         self.task, self.flights = task, list(flights)
         parts = [flight.ticks.samples for flight in self.flights]
-        self.samples: Floats = np.concatenate(parts)
+        self.samples: Floats = np.ascontiguousarray(np.concatenate(parts))
         self.first_rows = np.cumsum([0, *map(len, parts)])
         self.rows: Ints = np.concatenate(
             [

@@ -94,7 +94,7 @@ class _Grid:
         return self.origin + self.phase / self.rate_hz
 
     def _positions(self, time: Floats) -> tuple[Floats, Floats]:
-        slack = _ON_TIME_TICKS + 2 * np.spacing(np.abs(time)) * self.rate_hz
+        slack = _ON_TIME_TICKS + 2 * np.spacing(np.abs(time).max(initial=0)) * self.rate_hz
         return (time - self.origin) * self.rate_hz - self.phase, slack
 
     def ticks(self, time: Floats) -> Floats:
