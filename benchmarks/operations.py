@@ -1,4 +1,7 @@
-"""The time of each of the core's operations: the tests' specimen of it, and 100 in one table."""
+"""The time of each of the core's operations: the tests' specimen of it, and 100 in one table.
+
+Delays of one signal share a line, so 100 of them cost what one does.
+"""
 
 from functools import partial
 from importlib import import_module
