@@ -106,12 +106,17 @@ def command(*arguments: object) -> str:
     return subprocess.run(words, check=True, capture_output=True, text=True).stdout
 
 
+def status_mib(status: str, key: str) -> float:
+    """From the text of /proc/PID/status."""
+    return int(re.findall(rf"{key}:\s+(\d+)", status)[-1]) / 1024
+
+
 def measured(program: str, *arguments: object) -> tuple[float, float]:
     """A Python program's seconds, start-up included, and its own process's peak MiB."""
     start, words = time.perf_counter(), [sys.executable, "-c", _PEAK + program, *arguments]
     run = subprocess.run([*map(str, words)], capture_output=True, text=True)
     assert run.returncode == 0, run.stderr.partition("Name:\t")[0]
-    return time.perf_counter() - start, int(re.findall(r"VmHWM:\s+(\d+)", run.stderr)[-1]) / 1024
+    return time.perf_counter() - start, status_mib(run.stderr, "VmHWM")
 
 
 def measured_command(*arguments: object) -> tuple[float, float]:

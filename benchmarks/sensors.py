@@ -1,7 +1,6 @@
 """A small monitor, and the sensors' end of its link, for the runtime's benchmarks and tests."""
 
 import os
-import re
 import struct
 import subprocess
 import sys
@@ -13,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from benchmarks.harness import status_mib
 from ground.arrays import Floats
 from ground.export.bundle import write_bundle
 from ground.logs import Log
@@ -128,5 +128,4 @@ def onboard(
 
 def memory_mib(key: str = "VmRSS", pid: int | None = None) -> float:
     """VmRSS is what is resident now, and VmHWM the most that ever was."""
-    status = Path(f"/proc/{pid or os.getpid()}/status").read_text()
-    return int(re.findall(rf"{key}:\s+(\d+)", status)[0]) / 1024
+    return status_mib(Path(f"/proc/{pid or os.getpid()}/status").read_text(), key)

@@ -96,11 +96,16 @@ def check_output(
         raise InputError(f"{output}: this looks like a log, and would be lost. Name another file.")
 
 
-def check_outputs(outputs: Iterable[Path | None], inputs: Sequence[Path | None]) -> None:
-    """As `check_output`, and refuse to write one output over another."""
+def check_outputs(
+    outputs: Iterable[Path | None], inputs: Sequence[Path | None], table: Path | None = None
+) -> None:
+    """As `check_output`, and refuse to write one output over another.
+
+    table: the output, if any, that may replace a file that looks like a log.
+    """
     taken = set()
     for output in filter(None, outputs):
-        check_output(output, inputs)
+        check_output(output, inputs, is_table=output is table)
         if output.resolve() in taken:
             raise InputError(f"{output}: two outputs have this name. Give each its own.")
         taken.add(output.resolve())

@@ -1,7 +1,7 @@
 """The sensors' side of the link: samples and syncs out, replies in."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from hil.targets import Connection
@@ -122,19 +122,3 @@ class Session:
             for frame in self._port.receive():
                 self.reader.take(frame)
         return self.reader.identity
-
-    def send_tick(self, tick: int, samples: Sequence[tuple[int, int]]) -> None:
-        """`samples` holds the number and the binary32 bits of each channel that has one."""
-        for number, word in [*samples, (lib.FW_ID_SYNC, tick)]:
-            self._port.send(self._sealer.frame(number, word))
-        self._port.flush()
-
-    def await_reply(self, tick: int, timeout_s: float) -> Reply | None:
-        give_up = self._clock() + timeout_s
-        while True:
-            for frame in self._port.receive():
-                reply = self.reader.take(frame)
-                if reply is not None and reply.tick == tick:
-                    return reply
-            if self._clock() >= give_up or self.connection.ended():
-                return None

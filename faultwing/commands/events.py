@@ -69,13 +69,9 @@ def _check_outputs(
 ) -> None:
     from ground.recorder.explain import is_table_of_entries
 
-    console.check_output(report, inputs)
     # Of the files that look like logs, only a table that this command wrote may be replaced.
-    console.check_output(
-        csv, inputs, is_table=bool(csv and csv.is_file() and is_table_of_entries(csv))
-    )
-    if csv and report and csv.resolve() == report.resolve():
-        raise InputError(f"{csv}: two outputs have this name. Give each its own.")
+    table = csv if csv and csv.is_file() and is_table_of_entries(csv) else None
+    console.check_outputs([report, csv], inputs, table)
     for folder in folders:
         if folder and folder.is_file():
             raise InputError(f"{folder}: this is a file. Give the name of a folder.")

@@ -9,6 +9,7 @@ import math
 import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +19,7 @@ from ground.arrays import Floats, Ints, thin
 from ground.forecast import transfer
 from ground.forecast.fitting import Fitter, Stage
 from ground.forecast.forecaster import COVERAGE, Forecaster
-from ground.forecast.line import Line
+from ground.forecast.line import Examples, Line
 from ground.forecast.mae import Autoencoder, Mae
 from ground.forecast.recipe import Recipe
 from ground.forecast.scaling import Scaling
@@ -73,7 +74,8 @@ class Trainer:
         """Ridge gets the share that leaves the least squared error on the validation flights."""
         rows, device = thin(self.validation.rows, _CALIBRATION_ROWS), self.fitter.device
         alone = pilot.predict_rows(self.validation, rows)[0]
-        line = Line.best(self._scaling, self.training, self.validation)
+        examples = partial(Examples.of, self._scaling)
+        line = Line.best(self.task, examples(self.training), examples(self.validation))
         pilot.line, pilot.line_share = line.to(device), 1.0
         towards, wanted = (
             (values - alone) / self._scaling.change.cpu().numpy().astype(np.float64)
@@ -84,7 +86,7 @@ class Trainer:
         )
         share = np.vdot(towards, wanted) / (np.vdot(towards, towards) or 1)
         forecaster.line_share = pilot.line_share = float(np.clip(share, 0, 1))
-        forecaster.line = Line(self._scaling, self.all, line.penalty).to(device)
+        forecaster.line = Line(self.task, examples(self.all), line.penalty).to(device)
 
     def mae(
         self,

@@ -47,8 +47,9 @@ class DenseNetwork:
 
     def lowerings(self, x: Floats, reach: Floats) -> list[Lowering]:
         """As for a model of our own, cheapest first. x: typical rows."""
-        is_narrow = all(a.kind in ("Tanh", "Relu") for a in self.activations)
-        return [*[partial(self._narrow, reach)] * is_narrow, partial(self._wide, x)]
+        if all(a.kind in ("Tanh", "Relu") for a in self.activations):
+            return [partial(self._narrow, reach), partial(self._wide, x)]
+        return [partial(self._wide, x)]
 
     def _narrow(
         self, reach: Floats, program: Program, inputs: Sequence[Signal], out: Sequence[Format]

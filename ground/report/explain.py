@@ -8,7 +8,7 @@ from ground.report.verdicts import goodness_text
 from ground.words import counted, quantity
 
 _ALARMS_LISTED = 5
-_FEW_LOGS = 4  # with fewer, the folds cannot each hold out a whole log
+_FEW_LOGS = 4  # fewer show little of how one flight differs from the next
 
 
 def threshold_text(threshold: Threshold) -> str:

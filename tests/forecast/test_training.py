@@ -61,7 +61,7 @@ def test_it_learns_and_its_intervals_cover_an_unseen_flight(tiny):
     assert result["models"]["MAE"]["relative_mse"] < 0.1
     assert 0.85 <= result["coverage"]["y"] <= 0.99
     # The plant is linear, and the verdict must own up to it.
-    assert result["verdict"].startswith("A simpler model")
+    assert result["verdict"].startswith(("A simpler model wins", "A simpler model does most"))
     assert result["ridge_share"] > 0.5
     assert result["models"]["MAE"]["relative_mse"] < 1.1 * result["models"]["ridge"]["relative_mse"]
     assert not list(folder.glob("*.checkpoints"))
